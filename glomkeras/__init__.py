@@ -1,0 +1,42 @@
+"""Segment glomeruli in kidney slides, and train segmenters from outlines. See docs/python.md."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Set here because the libraries read them once, at import.
+os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+if TYPE_CHECKING:
+    from glomkeras.data.check import check as check
+    from glomkeras.errors import GlomkerasError as GlomkerasError
+    from glomkeras.evaluation.evaluate import evaluate as evaluate
+    from glomkeras.inference.segment import find_glomeruli as find_glomeruli
+    from glomkeras.inference.segment import segment as segment
+    from glomkeras.serving.model import load_model as load_model
+    from glomkeras.serving.versions import export as export
+    from glomkeras.slides.slide import Slide as Slide
+    from glomkeras.tour import demo as demo
+    from glomkeras.training.train import train as train
+
+# Imported on first use, so that `--help` and each command pay only for what they need.
+_HOMES = {
+    "GlomkerasError": "errors",
+    "Slide": "slides.slide",
+    "check": "data.check",
+    "demo": "tour",
+    "evaluate": "evaluation.evaluate",
+    "export": "serving.versions",
+    "find_glomeruli": "inference.segment",
+    "load_model": "serving.model",
+    "segment": "inference.segment",
+    "train": "training.train",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'glomkeras' has no attribute {name!r}")
+    return getattr(import_module(f"glomkeras.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Outlines in and out."""

@@ -1,0 +1,74 @@
+"""Write files so that each is whole or absent, and read back the versioned ones."""
+
+import csv
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from glomkeras.errors import GlomkerasError
+
+FORMAT_VERSION = 1
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yield a hidden path to fill, as a file or a folder; it becomes `path` on success."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    stage = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+    try:
+        yield stage
+        stage.replace(path)
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+        stage.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with staged(path) as stage:
+        stage.write_bytes(content)
+
+
+def write_record(path: Path, record: Mapping[str, Any]) -> None:
+    """Write JSON that carries the format version."""
+    text = json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2, allow_nan=False)
+    write_bytes(path, f"{text}\n".encode())
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """Read what `write_record` wrote."""
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+        version = record["format_version"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise GlomkerasError(f"{path} is damaged: {error}") from error
+    require_known_format(version, path)
+    return record
+
+
+def require_known_format(version: object, source: object) -> None:
+    if str(version) != str(FORMAT_VERSION):
+        raise GlomkerasError(
+            f"{source} has format version {version}, and this glomkeras reads version "
+            f"{FORMAT_VERSION}: upgrade glomkeras."
+        )
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Write a CSV whose text cells a spreadsheet will not run as formulas."""
+    with staged(path) as stage, stage.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows([_as_cell(row.get(column)) for column in columns] for row in rows)
+
+
+def _as_cell(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{value}"
+    return round(value, 6) if isinstance(value, float) else value

@@ -1,0 +1,35 @@
+"""Rectangles of pixels."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+
+class Box(NamedTuple):
+    """A rectangle of whole pixels. Whoever holds it says at which scale."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def grown(self, margin: int) -> "Box":
+        x, y, width, height = self
+        return Box(x - margin, y - margin, width + 2 * margin, height + 2 * margin)
+
+    def overlap(self, other: "Box") -> "Box":
+        x, y = max(self.x, other.x), max(self.y, other.y)
+        right = min(self.x + self.width, other.x + other.width)
+        bottom = min(self.y + self.height, other.y + other.height)
+        return Box(x, y, max(right - x, 0), max(bottom - y, 0))
+
+    def within(self, outer: "Box") -> tuple[slice, slice]:
+        """The rows and columns of this box in an array that holds `outer`."""
+        x, y = self.x - outer.x, self.y - outer.y
+        return slice(y, y + self.height), slice(x, x + self.width)
+
+    def cells(self, size: int) -> Iterator["Box"]:
+        """The squares that meet this box, of a grid that starts at (0, 0)."""
+        rows = range(self.y // size * size, self.y + self.height, size)
+        columns = range(self.x // size * size, self.x + self.width, size)
+        return (Box(x, y, size, size) for y, x in product(rows, columns))

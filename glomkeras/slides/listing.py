@@ -1,0 +1,47 @@
+"""Turn the files and folders that a user names into a list of images."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import openslide
+
+from glomkeras.errors import SlideError
+from glomkeras.files import PathLike
+
+OVERVIEW_SUFFIX = ".overview.jpg"
+_SUFFIXES = {
+    *(".svs", ".ndpi", ".vms", ".vmu", ".scn", ".mrxs", ".bif", ".svslide", ".czi", ".dcm"),
+    *(".tif", ".tiff", ".btf", ".png", ".jpg", ".jpeg", ".bmp", ".webp"),
+}
+
+
+def list_images(inputs: Iterable[PathLike]) -> list[Path]:
+    """Each image once, in the order given. Folders are searched with their subfolders."""
+    images: dict[object, Path] = {}
+    for given in map(Path, inputs):
+        found = _images_under(given) if given.is_dir() else [given]
+        if not found:
+            raise SlideError(f"{given} holds no slides or pictures.")
+        for path in found:
+            images.setdefault(_identity(path), path)
+    return list(images.values())
+
+
+def _images_under(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in _SUFFIXES
+        and not path.is_dir()
+        and not path.name.endswith(OVERVIEW_SUFFIX)
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def _identity(path: Path) -> object:
+    """A DICOM slide is several files, and any of them opens all of it."""
+    if path.suffix.lower() == ".dcm":
+        with suppress(openslide.OpenSlideError), openslide.OpenSlide(path) as slide:
+            return slide.properties.get("openslide.quickhash-1", path)
+    return path.resolve()
