@@ -1,0 +1,79 @@
+"""What an annotation file says about its image: where glomeruli are, and where that is known."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from glomkeras.annotations.qupath import read_geojson
+from glomkeras.annotations.shapes import GLOMERULUS, Area
+from glomkeras.errors import DatasetError
+
+_GLOMERULUS_NAMES = ("glomerulus", "glomeruli")
+_REGION_NAMES = ("region*", "region")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Areas in level-0 pixels.
+
+    Attributes:
+        glomeruli: the outlines.
+        regions: where every glomerulus is outlined; None if that is the whole image.
+        ignored: counts of the shapes that are neither, by what they are.
+    """
+
+    glomeruli: list[Area]
+    regions: list[Area] | None
+    ignored: dict[str, int]
+
+    def empty_regions(self) -> int:
+        """How many regions hold no outline."""
+        if not self.regions:
+            return 0
+        holding, _ = shapely.STRtree(self.glomeruli).query(self.regions, "intersects")
+        return len(self.regions) - len(set(holding))
+
+
+def read_labels(path: Path, coverage: str, size: tuple[int, int] | None) -> Labels:
+    """Read and check one file. `size` is its image's (width, height), if that could be opened."""
+    shapes, not_areas = read_geojson(path)
+    glomeruli, regions = [], []
+    others: Counter[str] = Counter()
+    for shape in shapes:
+        name = shape.label.split(":")[0].strip().casefold()  # "Glomerulus: sclerotic" is one too
+        if name in _GLOMERULUS_NAMES:
+            glomeruli.append(shape.area)
+        elif name in _REGION_NAMES:
+            regions.append(shape.area)
+        else:
+            others[f"of class {shape.label!r}" if shape.label else "unclassified"] += 1
+    if not_areas:
+        others["points or lines"] = not_areas
+    if others and not glomeruli:
+        found = ", ".join(f"{count} {what}" for what, count in others.items())
+        raise DatasetError(f"{path} has no outline of class '{GLOMERULUS}'. It has {found}.")
+    if not coverage and not regions:
+        raise DatasetError(
+            f"{path} has no Region* shapes, so its coverage must be given: 'complete' if every "
+            "glomerulus on the image is outlined (the rest is then learnt as background), or "
+            "'partial' if only some are."
+        )
+    if size:
+        _require_inside(path, glomeruli, regions, size)
+    return Labels(glomeruli, None if coverage == "complete" else regions, dict(others))
+
+
+def _require_inside(
+    path: Path, glomeruli: list[Area], regions: list[Area], size: tuple[int, int]
+) -> None:
+    """A pen may slip over the edge. A shape wholly outside belongs to another image."""
+    areas = np.array(glomeruli + regions, object)
+    outside = int((~shapely.intersects(areas, shapely.box(0, 0, *size))).sum())
+    if outside:
+        raise DatasetError(
+            f"{path}: {outside} of {len(areas)} shapes lie outside the {size[0]} × {size[1]} px "
+            "image. It is the wrong file, or not in level-0 pixels."
+        )
