@@ -1,0 +1,34 @@
+"""ImageNet weights for the ResNet encoder. This download is the only use of the network."""
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+from huggingface_hub.utils import logging as hub_logging
+from safetensors.numpy import load_file
+
+from glomkeras.errors import ModelError
+
+REPOSITORY = "timm/resnet18.a1_in1k"
+REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
+_NORM_NAMES = {"scale": "weight", "bias": "bias", "mean": "running_mean", "variance": "running_var"}
+
+
+def imagenet_weights() -> dict[str, np.ndarray]:
+    """The encoder's weights, by `layer/weight` name. Downloaded once (47 MB), then cached."""
+    hub_logging.set_verbosity_error()
+    try:
+        timm = load_file(hf_hub_download(REPOSITORY, "model.safetensors", revision=REVISION))
+    except Exception as error:  # the hub, its HTTP client and the disk each have their own kinds
+        raise ModelError(
+            f"The ImageNet weights ({REPOSITORY}) could not be downloaded from huggingface.co "
+            f"({type(error).__name__}). `--init shipped` and `--init random` need no download."
+        ) from error
+    weights = {}
+    for key, kernel in timm.items():
+        if kernel.ndim == 4 and not key.startswith("layer4"):
+            layer = key.removesuffix(".weight")
+            norm = layer.replace("conv", "bn").replace("downsample.0", "downsample.1")
+            weights[f"{layer}/kernel"] = kernel.transpose(2, 3, 1, 0)
+            weights |= {
+                f"{layer}/{ours}": timm[f"{norm}.{its}"] for ours, its in _NORM_NAMES.items()
+            }
+    return weights

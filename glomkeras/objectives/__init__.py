@@ -1,0 +1,1 @@
+"""What is optimised: one Keras model with its own `train_step` a file."""

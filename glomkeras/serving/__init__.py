@@ -1,0 +1,1 @@
+"""Write, version and run SavedModels."""

@@ -1,0 +1,69 @@
+"""Find a model, and run it on pixels."""
+
+import threading
+from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+
+from glomkeras.errors import ModelError
+from glomkeras.files import PathLike, read_record
+from glomkeras.machine import has_native_bfloat16
+from glomkeras.serving.session import open_signature
+
+METADATA = Path("assets.extra", "glomkeras.json")
+SIGNATURES = {"float32": "serving_default", "mixed_bfloat16": "serving_bfloat16"}
+
+
+class Model:
+    """A SavedModel. TensorFlow starts at the first `predict`, which is safe from several threads.
+
+    Attributes:
+        folder: where `saved_model.pb` is.
+        metadata: the content of `assets.extra/glomkeras.json`.
+        mpp: the µm per pixel that `predict` expects.
+        fingerprint: a hash of the weights.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.metadata = read_record(folder / METADATA)
+        self.mpp: float = self.metadata["mpp"]
+        self.fingerprint: str = self.metadata["fingerprint"]
+        self._signature: Callable[[np.ndarray], np.ndarray] | None = None
+        self._opening = threading.Lock()
+
+    def predict(self, images: np.ndarray) -> np.ndarray:
+        """uint8 `[batch, height, width, 3]` to float32 probabilities `[batch, height, width]`."""
+        if images.dtype != np.uint8 or images.ndim != 4 or images.shape[3] != 3 or not images.size:
+            raise ValueError(
+                "images must be uint8 [batch, height, width, 3], "
+                f"not {images.dtype} {list(images.shape)}."
+            )
+        with self._opening:
+            if self._signature is None:
+                name = SIGNATURES["mixed_bfloat16" if has_native_bfloat16() else "float32"]
+                self._signature = open_signature(self.folder, name, self.metadata["tensors"][name])
+        return self._signature(images)
+
+
+def load_model(model: "PathLike | Model | None" = None) -> Model:
+    """A run folder, an export (its newest version) or one version. By default, the shipped one."""
+    if isinstance(model, Model):
+        return model
+    folder = Path(str(files("glomkeras.saved_models") / "glomeruli") if model is None else model)
+    if not folder.is_dir():
+        raise ModelError(f"The model {folder} is not a folder.")
+    newest = [versions[max(versions)]] if (versions := version_folders(folder)) else []
+    for candidate in [folder, folder / "model", *newest]:
+        if (candidate / METADATA).is_file():
+            return Model(candidate)
+    if (folder / "run.json").exists():
+        raise ModelError(f"The run {folder} is not finished: repeat its train command to resume.")
+    raise ModelError(f"{folder} is neither a glomkeras run nor an export.")
+
+
+def version_folders(export: Path) -> dict[int, Path]:
+    """An export's versions, as TF Serving finds them."""
+    return {int(it.name): it for it in export.glob("*") if it.name.isdecimal() and it.is_dir()}

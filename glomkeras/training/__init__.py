@@ -1,0 +1,1 @@
+"""The one fit path, and the run folder that it fills."""

@@ -1,0 +1,51 @@
+"""A run's history, as a CSV, TensorBoard logs and a picture."""
+
+import shutil
+from pathlib import Path
+
+import tensorflow as tf
+from matplotlib.figure import Figure
+
+from glomkeras.files import staged, write_table
+
+_AXES = ("step", "seconds")
+
+
+class History:
+    """Appends to `rows`. What a killed run logged after its checkpoint is dropped."""
+
+    def __init__(self, folder: Path, rows: list[dict[str, float]]) -> None:
+        self._folder, self._rows = folder, rows
+        shutil.rmtree(folder / "tensorboard", ignore_errors=True)
+        self._writer = tf.summary.create_file_writer(str(folder / "tensorboard"))
+        for row in rows:
+            self._log(row)
+
+    def add(self, row: dict[str, float]) -> None:
+        self._rows.append(row)
+        self._log(row)
+        write_table(self._folder / "history.csv", list(row), self._rows)
+
+    def _log(self, row: dict[str, float]) -> None:
+        with self._writer.as_default(int(row["step"])):
+            for name in row.keys() - _AXES:
+                tf.summary.scalar(name, row[name])
+        self._writer.flush()
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+def draw_curves(rows: list[dict[str, float]], path: Path) -> None:
+    """One panel a quantity, with its validation curve where there is one."""
+    names = [name for name in rows[0] if name not in _AXES and not name.startswith("validation_")]
+    figure = Figure((3.4 * len(names), 3), layout="constrained")
+    steps = [row["step"] for row in rows]
+    for name, panel in zip(names, figure.subplots(1, len(names)), strict=True):
+        panel.plot(steps, [row[name] for row in rows], ".-", label="training")
+        if f"validation_{name}" in rows[0]:
+            panel.plot(steps, [row[f"validation_{name}"] for row in rows], ".-", label="validation")
+            panel.legend()
+        panel.set(title=name.replace("_", " "), xlabel="step")
+    with staged(path) as stage:
+        figure.savefig(stage)

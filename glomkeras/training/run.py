@@ -1,0 +1,117 @@
+"""A run's folder: who may write to it, and how much time it has used."""
+
+import shutil
+import threading
+import time
+from contextlib import ExitStack, suppress
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
+from typing import Any, Self
+
+import filelock
+import yaml
+
+from glomkeras.errors import OutputError
+from glomkeras.files import read_record, write_bytes, write_record
+from glomkeras.machine import cores, cpu_facts
+
+_LIBRARIES = ("glomkeras", "tensorflow", "keras", "albumentations", "numpy", "openslide-python")
+_HEARTBEAT_SECONDS = 1.0
+
+
+class Run:
+    """Holds the folder for one command, inside a `with` block.
+
+    Args:
+        request: what was asked for, with the resolved recipe under `config`. Only an equal request
+            may go on in a folder that holds a run.
+        labels: the label counts, for the record.
+        started: when this command began, on `time.monotonic`.
+    """
+
+    def __init__(
+        self, folder: Path, request: dict[str, Any], labels: dict[str, Any], started: float
+    ) -> None:
+        self.folder, self.labels, self._started = folder, labels, started
+        self.model = folder / "model"
+        self.checkpoint = folder / "checkpoint.npz"
+        self._file = folder / "run.json"
+        self._record: dict[str, Any] = {
+            "request": request,
+            "labels": labels,
+            "versions": {"python": python_version()} | {it: version(it) for it in _LIBRARIES},
+            "machine": {"cpu": cpu_facts().get("model name"), "cores": cores()},
+            "seconds": 0,
+            "result": None,
+        }
+
+    @property
+    def seconds(self) -> float:
+        """Time used, summed over restarts."""
+        return time.monotonic() - self._started
+
+    @property
+    def finished(self) -> bool:
+        return self._record["result"] is not None
+
+    def __enter__(self) -> Self:
+        self._require_own_folder()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(filelock.FileLock(self.folder / ".lock", timeout=0))
+            except filelock.Timeout:
+                raise OutputError(f"Another command is training in {self.folder}.") from None
+            self._require_own_folder()  # again, now that nobody else can change it
+            if not self.finished:
+                self._begin(stack)
+            self._held = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def finish(self, result: dict[str, Any]) -> None:
+        self._record["result"] = result
+        self._write()
+        self.checkpoint.unlink()
+
+    def _require_own_folder(self) -> None:
+        if not self._file.exists():
+            if self.folder.is_file() or any(self.folder.glob("[!.]*")):
+                raise OutputError(f"{self.folder} exists and is not a run: choose another --out.")
+            return
+        stored = read_record(self._file)
+        request = self._record["request"]
+        if differing := [key for key in request if request[key] != stored["request"].get(key)]:
+            raise OutputError(
+                f"{self.folder} holds a run with another {' and '.join(differing)}: "
+                "choose another --out, or repeat its command to resume it."
+            )
+        self._record = stored
+
+    def _begin(self, stack: ExitStack) -> None:
+        self._started -= self._record["seconds"]
+        for leftover in [self.model, *self.folder.glob(".partial-*")]:
+            shutil.rmtree(leftover, ignore_errors=True)
+            leftover.unlink(missing_ok=True)
+        self._writing = threading.Lock()
+        self._write()
+        config = yaml.safe_dump(self._record["request"]["config"], sort_keys=False)
+        write_bytes(self.folder / "config.yaml", config.encode())
+        # Time is recorded as it passes, because a killed command cannot record it afterwards.
+        stop = threading.Event()
+        heartbeat = threading.Thread(target=self._beat, args=[stop], daemon=True)
+        heartbeat.start()
+        stack.callback(heartbeat.join)
+        stack.callback(stop.set)
+
+    def _beat(self, stop: threading.Event) -> None:
+        while not stop.wait(_HEARTBEAT_SECONDS):
+            with suppress(OSError):  # a full disk is reported by the next checkpoint
+                self._write()
+
+    def _write(self) -> None:
+        with self._writing:
+            write_record(self._file, self._record | {"seconds": round(self.seconds, 1)})

@@ -1,0 +1,63 @@
+"""Run an objective's steps under a distribution strategy."""
+
+from collections.abc import Callable, Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from glomkeras.errors import RecipeError
+from glomkeras.objectives.objective import Batch, Logs, Objective
+from glomkeras.recipe import Optimizer
+
+
+class Stepper:
+    """Gives the objective its optimiser, and feeds each replica its share of a batch.
+
+    `Model.fit` is not used: it cannot end on a clock, and it fails under a multi-worker strategy.
+    The objective must have been made in the strategy's scope.
+    """
+
+    def __init__(
+        self, objective: Objective, settings: Optimizer, strategy: tf.distribute.Strategy
+    ) -> None:
+        self.objective, self._strategy = objective, strategy
+        with strategy.scope():
+            optimizer = keras.optimizers.Adam(weight_decay=settings.weight_decay or None)
+            optimizer.exclude_from_weight_decay(var_names=["bias", "scale"])
+            optimizer.build(objective.trainable_variables)
+            objective.compile(optimizer, jit_compile=False)
+        self.variables = [*objective.weights, *optimizer.variables]
+
+        def train(batch: Batch, rate: tf.Tensor) -> Logs:
+            optimizer.learning_rate.assign(rate)
+            return self._run(objective.train_step, batch)
+
+        self._train = tf.function(train, autograph=False)
+        self._test = tf.function(
+            lambda batch: self._run(objective.test_step, batch), autograph=False
+        )
+
+    def train(self, batch: Sequence[np.ndarray], rate: float) -> dict[str, float]:
+        logs = self._train(self._tensors(batch), tf.constant(rate, tf.float32))
+        return {name: float(value) for name, value in logs.items()}
+
+    def test(self, batch: Sequence[np.ndarray]) -> dict[str, float]:
+        return {name: float(value) for name, value in self._test(self._tensors(batch)).items()}
+
+    def _tensors(self, batch: Sequence[np.ndarray]) -> Batch:
+        replicas = self._strategy.num_replicas_in_sync
+        if len(batch[0]) % replicas:
+            raise RecipeError(
+                f"patches.batch is {len(batch[0])}, which {replicas} devices cannot share evenly."
+            )
+        return tuple(tf.constant(part) for part in batch)
+
+    def _run(self, step: Callable[[Batch], Logs], batch: Batch) -> Logs:
+        shares = self._strategy.experimental_distribute_values_from_function(
+            lambda replica: tuple(
+                tf.split(part, replica.num_replicas_in_sync)[replica.replica_id_in_sync_group]
+                for part in batch
+            )
+        )
+        return self._strategy.reduce("mean", self._strategy.run(step, (shares,)), axis=None)

@@ -1,0 +1,1 @@
+"""The shipped model, in TF Serving's layout."""
