@@ -10,7 +10,7 @@ from glomkeras.slides.source import as_rgb, pyramid
 
 
 class PictureSource:
-    """Pixels are taken as stored, as QuPath takes them: an EXIF orientation is not applied."""
+    """Pixels are taken as stored: an EXIF orientation is not applied."""
 
     mpp: tuple[float, float] | None = None  # a picture's dpi describes paper, not tissue
 

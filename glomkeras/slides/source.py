@@ -51,4 +51,6 @@ def as_rgb(pixels: np.ndarray, background: tuple[int, ...] = WHITE) -> np.ndarra
     if alpha.min() == 255:
         return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
     opacity = alpha / np.float32(255)
-    return np.rint(rgb * opacity + np.float32(background) * (1 - opacity)).astype(np.uint8)
+    return np.rint(rgb * opacity + np.array(background, np.float32) * (1 - opacity)).astype(
+        np.uint8
+    )

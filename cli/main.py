@@ -1,0 +1,142 @@
+"""The `glomkeras` command. It imports the library only once a command runs."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+import glomkeras
+from glomkeras.cli.tables import format_table
+
+_PATH = click.Path(path_type=Path)
+_dataset = click.argument("dataset", type=_PATH, metavar="DATASET.csv")
+_model = click.option(
+    "--model",
+    type=_PATH,
+    metavar="M",
+    help="A run folder or an export. [default: the shipped model]",
+)
+
+
+def _out(metavar: str, purpose: str) -> Any:
+    folder = click.Path(file_okay=False, path_type=Path)
+    return click.option("--out", type=folder, required=True, metavar=metavar, help=purpose)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """A fault that the user can mend is a line of text, not a traceback."""
+        try:
+            return super().invoke(ctx)
+        except (glomkeras.GlomkerasError, OSError) as error:
+            raise click.ClickException(str(error).replace("\n", "\nError: ")) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="glomkeras")
+def main() -> None:
+    """Segment glomeruli in kidney slides, and train your own segmenter. Research use only."""
+    # Our own threads keep the cores busy. OpenCV's would only spin beside them.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    messages = logging.StreamHandler()
+    messages.addFilter(logging.Filter("glomkeras"))  # the libraries' own are repeated in our errors
+    logging.basicConfig(format="%(message)s", handlers=[messages], force=True)
+    logging.getLogger("glomkeras").setLevel(logging.INFO)
+
+
+@main.command()
+@click.argument("images", nargs=-1, required=True, type=_PATH, metavar="IMAGE...")
+@_out("DIR", "The folder for the results.")
+@_model
+@click.option(
+    "--mpp",
+    type=float,
+    metavar="X",
+    help="µm per pixel. Needed for files that do not say; it replaces what the others say.",
+)
+def segment(images: tuple[Path, ...], out: Path, model: Path | None, mpp: float | None) -> None:
+    """Outline the glomeruli in slides, pictures or folders of them."""
+    glomkeras.segment(images, out, model=model, mpp=mpp)
+    click.echo(f"Results are in {out}; summary.csv lists them.")
+
+
+@main.command()
+@_dataset
+@_out("RUN", "The run folder. The same command resumes there.")
+@click.option("--minutes", type=float, metavar="N", help="Bound the whole command. [default: 10]")
+@click.option("--steps", type=int, metavar="N", help="Train for this many steps instead.")
+@click.option(
+    "--init",
+    metavar="shipped|imagenet|random|RUN",
+    help="The starting weights. [default: shipped; random in paper recipes]",
+)
+@click.option(
+    "--config",
+    default="default",
+    metavar="NAME|FILE",
+    help="default, paper-unet, shipped or a file.",
+)
+@click.option(
+    "--set", "settings", multiple=True, metavar="key=value", help="Change the config; repeatable."
+)
+@click.option(
+    "--seed", type=int, default=0, metavar="N", show_default=True, help="The random seed."
+)
+def train(dataset: Path, out: Path, **options: Any) -> None:
+    """Train a segmenter on a manifest's outlines."""
+    if options["minutes"] is not None and options["steps"] is not None:
+        raise click.UsageError("Give --minutes or --steps, not both.")
+    glomkeras.train(dataset, out, **options)
+
+
+@main.command()
+@_dataset
+@_out("DIR", "The folder for the scores and pictures.")
+@_model
+@click.option(
+    "--split",
+    type=click.Choice(["train", "validation", "test"], case_sensitive=False),
+    default="test",
+    show_default=True,
+    help="The rows to score.",
+)
+def evaluate(dataset: Path, out: Path, model: Path | None, split: str) -> None:
+    """Score a model against a manifest's outlines."""
+    rows = glomkeras.evaluate(dataset, out, model=model, split=split)
+    click.echo(format_table([row for row in rows if row["level"] in ("all", "stain")]))
+    click.echo(f"Scores by patient and slide, and the worst errors, are in {out}.")
+
+
+@main.command()
+@click.argument("run", type=_PATH)
+@_out("saved_models/NAME", "The folder of numbered versions.")
+def export(run: Path, out: Path) -> None:
+    """Write a run's model as the next version for TF Serving."""
+    click.echo(glomkeras.export(run, out))
+
+
+@main.command()
+@_dataset
+def check(dataset: Path) -> None:
+    """Report what a manifest holds, and every fault in it."""
+    findings = glomkeras.check(dataset)
+    if findings.contents:
+        click.echo(format_table(findings.contents))
+    for note in findings.notes:
+        click.echo(f"Note: {note}")
+    if findings.faults:
+        raise glomkeras.GlomkerasError("\n".join(findings.faults))
+    click.echo("No faults.")
+
+
+@main.command()
+@_out("DIR", "A new or empty folder.")
+def demo(out: Path) -> None:
+    """Draw synthetic slides, then train, export and segment."""
+    scores = glomkeras.demo(out)
+    click.echo(
+        f"Pixel F1 is {scores['pixel_f1']:.3f} on a held-out synthetic slide, which says nothing "
+        f"of real tissue.\nLook at {out / 'results' / 'synthetic-3.overview.jpg'}"
+    )

@@ -1,0 +1,1 @@
+"""Score outlines against labels."""

@@ -1,0 +1,73 @@
+"""Run a model over a slide's tissue, tile by tile, keeping only what it finds."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from glomkeras.networks.catalogue import ARCHITECTURES, STRIDE
+from glomkeras.progress import progress_bar
+from glomkeras.serving.model import Model
+from glomkeras.slides.box import Box
+from glomkeras.slides.slide import Slide
+from glomkeras.slides.tissue import Tissue
+
+THRESHOLD = 127.5  # probability 0.5, in the uint8 that fragments hold
+_RIM = 2  # pixels kept around a find, for the outline to be placed between pixels
+_TILES_AT_ONCE = 3  # so that reading and tracing overlap with the network
+
+
+@dataclass(frozen=True)
+class Fragment:
+    """A glomerulus, or the part of one in a tile: uint8 probabilities in a box of model pixels."""
+
+    box: Box
+    probability: np.ndarray
+
+
+def find_fragments(slide: Slide, tissue: Tissue, model: Model, tile: int | None) -> list[Fragment]:
+    """`tile` is the side of a tile in model pixels; by default, what suits the network."""
+    architecture = ARCHITECTURES[model.metadata["network"]]
+    if tile is not None and (tile <= 0 or tile % STRIDE):
+        raise ValueError(f"tile must be a positive multiple of {STRIDE}, not {tile}.")
+    extent = slide.extent(model.mpp)
+
+    def work(core: Box) -> list[Fragment]:
+        seen = core.grown(architecture.context).overlap(extent)
+        probability = model.predict(slide.read(seen, model.mpp)[None])[0][core.within(seen)]
+        scaled = cv2.convertScaleAbs(probability, alpha=255) * tissue.reach_in(core, model.mpp)
+        return _cut_out(scaled, core)
+
+    cores = list(_tissue_tiles(extent, tissue, model.mpp, tile or architecture.tile))
+    fragments = []
+    workers = ThreadPoolExecutor(_TILES_AT_ONCE)
+    try:
+        with progress_bar(slide.path.name, len(cores)) as bar:
+            for found in workers.map(work, cores):
+                fragments += found
+                bar.update()
+    finally:
+        workers.shutdown(cancel_futures=True)
+    return fragments
+
+
+def _tissue_tiles(extent: Box, tissue: Tissue, mpp: float, tile: int) -> Iterator[Box]:
+    """The grid's tiles that hold tissue, each shrunk to its tissue."""
+    for cell in extent.cells(tile):
+        cell = cell.overlap(extent)
+        x, y, width, height = cv2.boundingRect(tissue.reach_in(cell, mpp).view(np.uint8))
+        if width:
+            left, top = x - x % STRIDE, y - y % STRIDE
+            right, bottom = (end + -end % STRIDE for end in (x + width, y + height))
+            yield Box(cell.x + left, cell.y + top, right - left, bottom - top).overlap(cell)
+
+
+def _cut_out(probability: np.ndarray, core: Box) -> list[Fragment]:
+    above = (probability > THRESHOLD).view(np.uint8)
+    contours, _ = cv2.findContours(
+        above, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=core[:2]
+    )
+    boxes = (Box(*cv2.boundingRect(contour)).grown(_RIM).overlap(core) for contour in contours)
+    return [Fragment(box, probability[box.within(core)].copy()) for box in boxes]
