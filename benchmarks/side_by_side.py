@@ -1,0 +1,81 @@
+"""Time and score `segment` beside the peer, as whole processes. See docs/results.md."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import click
+
+from glomkeras.annotations.qupath import read_geojson
+from glomkeras.cli.tables import format_table
+from glomkeras.data.dataset import Case, load_labelled
+from glomkeras.evaluation.metrics import Tally, compare
+from glomkeras.machine import cores, cpu_facts
+
+PEER = Path(__file__).parent / "peer"
+# In a process of its own, because a child's peak memory starts at its parent's.
+DUMP_WEIGHTS = (
+    "import sys, numpy, glomkeras; from glomkeras.serving.saved_model import read_weights;"
+    "numpy.savez(sys.argv[1], **read_weights(glomkeras.load_model().folder))"
+)
+
+
+def measure(command: list[object]) -> tuple[float, float]:
+    """Seconds, and peak memory in GB."""
+    started = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise click.ClickException(f"{command} failed.")
+    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+
+
+def score(out: Path, cases: list[Case]) -> dict[str, float | None]:
+    pooled = Tally()
+    for case in cases:
+        assert case.labels
+        shapes, _ = read_geojson(out / f"{case.row.image.stem}.geojson")
+        pooled += compare([shape.area for shape in shapes], case.labels, case.mpp)[0]
+    return {name: pooled.scores()[name] for name in ("pixel_f1", "object_f1")}
+
+
+@click.command()
+@click.argument("dataset")
+@click.option("--peer-python", required=True, help="The Python of the peer's environment.")
+@click.option("--peer-weights", required=True, help="What peer_train.py wrote.")
+@click.option("--split", "splits", multiple=True, default=["test"])
+@click.option("--repeats", default=3)
+def main(
+    dataset: str, peer_python: str, peer_weights: str, splits: list[str], repeats: int
+) -> None:
+    cases = load_labelled(dataset, splits)
+    with tempfile.TemporaryDirectory() as scratch:
+        weights = Path(scratch, "weights.npz")
+        measure([sys.executable, "-c", DUMP_WEIGHTS, weights])
+        commands: dict[str, list[object]] = {
+            "peer": [peer_python, PEER / "peer_segment.py", peer_weights],
+            "glomkeras": [Path(sys.executable).with_name("glomkeras"), "segment", "--out"],
+            "glomkeras in PyTorch": [peer_python, PEER / "compact_in_torch.py", weights],
+        }
+        slides = [case.row.image for case in cases]
+        # They take turns, so that a change in the machine's speed hits all alike.
+        rounds = [
+            {name: measure([*it, Path(scratch, name), *slides]) for name, it in commands.items()}
+            for _ in range(repeats)
+        ]
+        rows = [
+            {"what": name, "seconds": statistics.median(seconds)}
+            | {"fastest": min(seconds), "slowest": max(seconds), "peak_gb": max(memory)}
+            | score(Path(scratch, name), cases)
+            for name in commands
+            for seconds, memory in [zip(*(it[name] for it in rounds), strict=True)]
+        ]
+    click.echo(f"{cpu_facts().get('model name')}, {cores()} cores\n{format_table(rows)}")
+
+
+if __name__ == "__main__":
+    main()
