@@ -2,11 +2,16 @@
 
 import os
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 # Set here because the libraries read them once, at import.
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+# Python started in a checkout imports this folder, where cli/ and configs/ lie beside the package.
+if (_checkout := Path(__file__).parents[1]).joinpath("configs", "default.yaml").exists():
+    __path__.append(str(_checkout))
 
 if TYPE_CHECKING:
     from glomkeras.data.check import check as check

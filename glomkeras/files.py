@@ -62,7 +62,10 @@ def require_known_format(version: object, source: object) -> None:
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     """Write a CSV whose text cells a spreadsheet will not run as formulas."""
-    with staged(path) as stage, stage.open("w", newline="", encoding="utf-8") as file:
+    with (
+        staged(path) as stage,
+        stage.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
         writer = csv.writer(file)
         writer.writerow(columns)
         writer.writerows([_as_cell(row.get(column)) for column in columns] for row in rows)

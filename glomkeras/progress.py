@@ -2,10 +2,12 @@
 
 import logging
 import sys
+from functools import cache
 
 from tqdm import tqdm
 
 log = logging.getLogger("glomkeras")
+warn_once = cache(log.warning)
 
 
 def progress_bar(description: str, total: float) -> tqdm:

@@ -53,6 +53,13 @@ def test_a_long_glomerulus_is_whole_and_specks_are_dropped(tmp_path):
     assert not found.outline.interiors
 
 
+def test_a_faint_object_is_dropped(tmp_path):
+    image = discs(300, 200, (80, 100, 40), (220, 100, 40))
+    image[:, 150:, 1] = np.maximum(image[:, 150:, 1], 72)  # probability 0.65
+    (found,) = find(tmp_path, image)
+    assert found.outline.centroid.x < 150 and found.confidence > 0.95
+
+
 def test_the_image_s_edge_cuts_an_outline(tmp_path):
     (found,) = find(tmp_path, discs(201, 151, (201, 80, 50)))
     assert found.cut_by_edge

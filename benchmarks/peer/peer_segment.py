@@ -11,7 +11,7 @@ from monai.inferers import sliding_window_inference
 from peer_common import MPP, build_unet, fastest_precision, normalise, read_slide
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-SMALLEST_UM2 = 2000
+SMALLEST_UM2, LEAST_CONFIDENCE = 2000, 0.75  # as glomkeras
 
 
 def fold_batch_norm(module: torch.nn.Module) -> None:
@@ -22,6 +22,12 @@ def fold_batch_norm(module: torch.nn.Module) -> None:
             setattr(module, next_name, torch.nn.Identity())
     for child in module.children():
         fold_batch_norm(child)
+
+
+def confidence(probability: np.ndarray, contour: np.ndarray) -> float:
+    x, y, width, height = cv2.boundingRect(contour)
+    around = probability[y : y + height, x : x + width]
+    return around[around > 0.5].mean()
 
 
 def main(weights: Path, out: Path, slides: list[Path]) -> None:
@@ -42,8 +48,9 @@ def main(weights: Path, out: Path, slides: list[Path]) -> None:
         image, tissue, scale = read_slide(path)
         planes = torch.from_numpy(np.dstack([image, tissue])).permute(2, 0, 1)[None].float()
         with torch.no_grad():
-            probability = sliding_window_inference(planes, 512, 1, predict, 0.125, "gaussian")
-        mask = (probability[0, 0] > 0.5).numpy().astype(np.uint8)
+            output = sliding_window_inference(planes, 512, 1, predict, 0.125, "gaussian")
+        probability = output[0, 0].numpy()
+        mask = (probability > 0.5).astype(np.uint8)
         contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         features = [
             {
@@ -53,6 +60,7 @@ def main(weights: Path, out: Path, slides: list[Path]) -> None:
             }
             for contour in contours
             if cv2.contourArea(contour) * MPP**2 >= SMALLEST_UM2
+            and confidence(probability, contour) >= LEAST_CONFIDENCE
             for ring in [((contour[:, 0] + 0.5) * scale).tolist()]
         ]
         collection = {"type": "FeatureCollection", "features": features}

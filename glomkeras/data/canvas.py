@@ -37,7 +37,7 @@ class Canvas:
         box = box.overlap(self._extent(index))
         image = np.empty((box.height, box.width, 3), np.uint8)
         labels = np.empty((box.height, box.width, 2), np.uint8)
-        for cell in box.cells(_BLOCK):
+        for cell in box.cells(_BLOCK, _BLOCK):
             part = cell.overlap(box)
             for whole, block in zip((image, labels), self._block(index, cell), strict=True):
                 whole[part.within(box)] = block[part.within(cell)]

@@ -52,7 +52,8 @@ def load_labelled(manifest: PathLike, splits: Collection[str]) -> list[Case]:
     if faults := faults + file_faults:
         more = f" (`glomkeras check` lists all {len(faults)} faults.)" if faults[1:] else ""
         raise DatasetError(faults[0] + more)
-    return cases
+    # A partial row with no shapes says nothing.
+    return [it for it in cases if it.labels and (it.labels.glomeruli or it.labels.regions != [])]
 
 
 def count_labels(cases: Sequence[Case]) -> dict[str, int]:

@@ -14,7 +14,7 @@ from glomkeras.data.dataset import Case
 from glomkeras.networks.catalogue import ARCHITECTURES
 from glomkeras.recipe import Recipe
 from glomkeras.slides.box import Box
-from glomkeras.slides.tissue import MASK_MPP, find_tissue
+from glomkeras.slides.tissue import MASK_MPP, Tissue, find_tissue
 
 _MOST_PLACES = 20_000  # remembered for each image
 
@@ -66,6 +66,8 @@ class PatchSampler:
             index = random.choice(len(self._cases), p=self._tissue_odds)
             places = self._places(index)
             centre_um = places[random.integers(len(places))]
+        case = self._cases[index]
+        centre_um = centre_um.clip(0, np.multiply(case.size, case.mpp))
         image, labels = self._cut(index, centre_um / self._recipe.mpp, random)
         if not self._augment:
             return image, labels
@@ -104,7 +106,7 @@ class PatchSampler:
         case = self._cases[index]
         random = np.random.default_rng([self._seed, index])
         if case.labels and case.labels.regions is not None:
-            areas = np.array(case.labels.regions + case.labels.glomeruli or [None], object)
+            areas = np.array(case.labels.regions + case.labels.glomeruli, object)
             bounds = shapely.bounds(areas)
             odds = shapely.area(areas)
             chosen = random.choice(len(areas), _MOST_PLACES, p=odds / odds.sum())
@@ -112,7 +114,17 @@ class PatchSampler:
             on_image = ((points >= 0) & (points < case.size)).all(1)
             points = points[shapely.contains_xy(areas[chosen], *points.T) & on_image] * case.mpp
         else:
-            cells = np.argwhere(find_tissue(self._canvas.slide(index)).reach)[:, ::-1]
-            points = (random.permutation(cells)[:_MOST_PLACES] + 0.5) * MASK_MPP
-        middle = np.array([case.size]) * case.mpp / 2
-        return np.minimum(points, 2 * middle) if len(points) else middle
+            points = _varied_tissue(find_tissue(self._canvas.slide(index)), random)
+        return points if len(points) else np.array([case.size]) * case.mpp / 2
+
+
+def _varied_tissue(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
+    """Points in µm that favour rare looks: vessels, lumina, scars and folds cause the errors."""
+    cells = np.argwhere(tissue.reach)[:, ::-1]
+    if not len(cells):
+        return cells
+    green = tissue.thumbnail[..., 1]
+    contrast = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    looks = (cv2.blur(green, (3, 3)) // 16 * 16 + contrast // 16)[tissue.reach]
+    odds = np.bincount(looks)[looks] ** -0.6
+    return (random.choice(cells, _MOST_PLACES, p=odds / odds.sum()) + 0.5) * MASK_MPP

@@ -11,11 +11,12 @@ from skimage.measure import find_contours
 
 from glomkeras.annotations.shapes import touching_groups, valid_area
 from glomkeras.inference.separation import separate
-from glomkeras.inference.tiling import THRESHOLD, Fragment
+from glomkeras.inference.tiling import THRESHOLD, Fragment, blob_contours
 from glomkeras.slides.box import Box
 from glomkeras.slides.slide import Slide
 
 SMALLEST_UM2 = 2000.0  # 50 µm across
+LEAST_CONFIDENCE = 0.75  # fainter objects were mostly false on validation slides
 _TRACING_TOLERANCE = 0.15  # model pixels
 
 
@@ -25,7 +26,7 @@ class Glomerulus:
 
     Attributes:
         outline: in level-0 pixels.
-        confidence: the mean probability inside the outline, 0.5 to 1.
+        confidence: the mean probability inside the outline, holes aside.
         cut_by_edge: the image's edge cuts it, so it is larger than measured.
     """
 
@@ -50,7 +51,8 @@ def assemble(fragments: list[Fragment], slide: Slide, mpp: float) -> list[Glomer
         for outline, confidence in _outlines(joined, mpp):
             outline = shapely.transform(outline, lambda points: np.round(points * scale, 2))
             outline = _largest(valid_area(outline).intersection(image))
-            if (area_um2 := outline.area * slide.mpp**2) >= SMALLEST_UM2:
+            area_um2 = outline.area * slide.mpp**2
+            if area_um2 >= SMALLEST_UM2 and confidence >= LEAST_CONFIDENCE:
                 cut = not interior.contains(outline)
                 glomeruli.append(Glomerulus(outline, area_um2, confidence, cut))
     return sorted(glomeruli, key=lambda it: it.outline.centroid.coords[0][::-1])
@@ -70,16 +72,15 @@ def _join(fragments: list[Fragment]) -> Iterator[Fragment]:
 
 def _outlines(joined: Fragment, mpp: float) -> Iterator[tuple[shapely.Polygon, float]]:
     """Each glomerulus in model pixels, with its confidence. Holes are filled."""
-    above = (joined.probability > THRESHOLD).view(np.uint8)
-    contours, _ = cv2.findContours(above, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    for contour in contours:
+    for contour in blob_contours(joined.probability):
         box = Box(*cv2.boundingRect(contour)).grown(1)
         if box.width * box.height * mpp**2 < SMALLEST_UM2:
             continue
         blob = np.zeros((box.height, box.width), np.uint8)
         cv2.fillPoly(blob, [contour - box[:2]], (1,))
         probability = joined.probability[box.within(Box(0, 0, 0, 0))]
-        pieces = separate(blob, probability > THRESHOLD, SMALLEST_UM2 / mpp**2)
+        above = probability > THRESHOLD
+        pieces = separate(blob, above, SMALLEST_UM2 / mpp**2)
         taken = shapely.Polygon()
         for piece in pieces:
             traced = _trace(piece, blob, probability)
@@ -87,7 +88,7 @@ def _outlines(joined: Fragment, mpp: float) -> Iterator[tuple[shapely.Polygon, f
             outline = _largest(traced.difference(taken))
             taken = taken.union(traced)
             corner = np.add(joined.box[:2], box[:2])
-            confidence = max(float(probability[piece].mean()) / 255, 0.5)
+            confidence = cv2.mean(probability, (piece & above).view(np.uint8))[0] / 255
             yield shapely.transform(outline, corner.__add__), confidence
 
 

@@ -13,7 +13,6 @@ from glomkeras.files import read_record, write_bytes, write_record, write_table
 from glomkeras.inference.objects import Glomerulus
 from glomkeras.slides.listing import OVERVIEW_SUFFIX
 
-_SUMMARY = "summary"
 _SUFFIXES = (".geojson", ".csv", OVERVIEW_SUFFIX)
 _MEASUREMENTS = ("area_um2", "diameter_um", "confidence", "cut_by_edge")
 _SUMMARY_COLUMNS = (
@@ -28,15 +27,16 @@ class Results:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._ledger = folder / ".glomkeras"
-        if not self._ledger.is_dir() and (summary := folder / f"{_SUMMARY}.csv").exists():
-            raise OutputError(f"{summary} is not a result of `segment`: choose another --out.")
+        self._summary = folder / "summary.csv"
+        if self._summary.exists() and not self._ledger.is_dir():
+            raise _not_ours(self._summary)
 
     def names_for(self, images: Sequence[Path]) -> list[str]:
         """Each image's stem, with `-2`, `-3`, ... where another image's result has that name."""
         records = self._records()
         names = {record["source"]: name for name, record in records.items()}
         # Some file systems ignore letter case.
-        taken = {_SUMMARY, *map(str.casefold, records)}
+        taken = {self._summary.stem, *map(str.casefold, records)}
         stems = {image.stem.casefold() for image in images}
         chosen = []
         for image in images:
@@ -54,7 +54,7 @@ class Results:
             if not file.exists():
                 continue
             if record is None:
-                raise OutputError(f"{file} is not a result of `segment`: choose another --out.")
+                raise _not_ours(file)
             if file.suffix == ".geojson" and _digest(file.read_bytes()) != record["outlines"]:
                 raise OutputError(f"{file} was edited since it was written: choose another --out.")
 
@@ -78,6 +78,7 @@ class Results:
         )
         outlines, table, picture = (self._folder / f"{name}{suffix}" for suffix in _SUFFIXES)
         outlines.unlink(missing_ok=True)
+        self._summary.unlink(missing_ok=True)  # out of date until `summarise`
         record = {"source": str(image.resolve()), "outlines": _digest(geojson), "summary": summary}
         write_record(self._ledger / f"{name}.json", record)
         write_table(table, ("id", "centre_x", "centre_y", *_MEASUREMENTS), rows)
@@ -92,11 +93,15 @@ class Results:
             if (self._folder / f"{name}.geojson").exists()
         ]
         if rows:
-            write_table(self._folder / f"{_SUMMARY}.csv", _SUMMARY_COLUMNS, [*rows, *failures])
+            write_table(self._summary, _SUMMARY_COLUMNS, [*rows, *failures])
 
     def _records(self) -> dict[str, dict[str, Any]]:
         files = sorted(self._ledger.glob("*.json"))
         return {it.stem: read_record(it) for it in files if not it.name.startswith(".partial-")}
+
+
+def _not_ours(file: Path) -> OutputError:
+    return OutputError(f"{file} is not a result of `segment`: choose another --out.")
 
 
 def _digest(content: bytes) -> str:

@@ -1,6 +1,6 @@
 """Run a model over a slide's tissue, tile by tile, keeping only what it finds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -55,7 +55,7 @@ def find_fragments(slide: Slide, tissue: Tissue, model: Model, tile: int | None)
 
 def _tissue_tiles(extent: Box, tissue: Tissue, mpp: float, tile: int) -> Iterator[Box]:
     """The grid's tiles that hold tissue, each shrunk to its tissue."""
-    for cell in extent.cells(tile):
+    for cell in extent.cells(tile, tile):
         cell = cell.overlap(extent)
         x, y, width, height = cv2.boundingRect(tissue.reach_in(cell, mpp).view(np.uint8))
         if width:
@@ -64,10 +64,16 @@ def _tissue_tiles(extent: Box, tissue: Tissue, mpp: float, tile: int) -> Iterato
             yield Box(cell.x + left, cell.y + top, right - left, bottom - top).overlap(cell)
 
 
-def _cut_out(probability: np.ndarray, core: Box) -> list[Fragment]:
+def blob_contours(probability: np.ndarray) -> Sequence[np.ndarray]:
+    """The outer contour of each connected area above the threshold."""
     above = (probability > THRESHOLD).view(np.uint8)
-    contours, _ = cv2.findContours(
-        above, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=core[:2]
+    return cv2.findContours(above, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+
+
+def _cut_out(probability: np.ndarray, core: Box) -> list[Fragment]:
+    found = (
+        Box(*cv2.boundingRect(it + np.array(core[:2], np.int32)))
+        for it in blob_contours(probability)
     )
-    boxes = (Box(*cv2.boundingRect(contour)).grown(_RIM).overlap(core) for contour in contours)
+    boxes = (box.grown(_RIM).overlap(core) for box in found)
     return [Fragment(box, probability[box.within(core)].copy()) for box in boxes]

@@ -28,8 +28,8 @@ class Box(NamedTuple):
         x, y = self.x - outer.x, self.y - outer.y
         return slice(y, y + self.height), slice(x, x + self.width)
 
-    def cells(self, size: int) -> Iterator["Box"]:
-        """The squares that meet this box, of a grid that starts at (0, 0)."""
-        rows = range(self.y // size * size, self.y + self.height, size)
-        columns = range(self.x // size * size, self.x + self.width, size)
-        return (Box(x, y, size, size) for y, x in product(rows, columns))
+    def cells(self, width: int, height: int) -> Iterator["Box"]:
+        """The cells that meet this box, row by row, of a grid that starts at (0, 0)."""
+        rows = range(self.y // height * height, self.y + self.height, height)
+        columns = range(self.x // width * width, self.x + self.width, width)
+        return (Box(x, y, width, height) for y, x in product(rows, columns))

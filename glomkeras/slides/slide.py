@@ -13,7 +13,7 @@ from PIL import Image
 
 from glomkeras.errors import SlideError
 from glomkeras.files import PathLike
-from glomkeras.progress import log
+from glomkeras.progress import warn_once
 from glomkeras.slides.box import Box
 from glomkeras.slides.picture import PictureSource
 from glomkeras.slides.source import Source
@@ -23,7 +23,7 @@ from glomkeras.slides.vendor import VendorSource
 # Outside this range a file's value is a printing default, such as 72 dpi, and a user's is a slip.
 FINEST_MPP, COARSEST_MPP = 0.05, 10.0
 _LEVEL_TOLERANCE = 1.03  # a level this much coarser than asked is near enough
-_CHUNK = 2048  # source pixels decoded at once, a side
+_CHUNK = (8192, 512)  # source pixels decoded at once; wide, because files store rows
 
 
 class Slide:
@@ -83,7 +83,7 @@ class Slide:
     def _read_shrunk(self, level: int, factor: int, box: Box) -> np.ndarray:
         """Means of `factor` × `factor` pixels, in chunks, so that a flat slide fits in memory."""
         shrunk = np.empty((box.height, box.width, 3), np.uint8)
-        for cell in box.cells(max(_CHUNK // factor, 1)):
+        for cell in box.cells(*(max(side // factor, 1) for side in _CHUNK)):
             part = cell.overlap(box)
             pixels = self._read_padded(level, Box(*(side * factor for side in part)))
             shrunk[part.within(box)] = cv2.resize(pixels, part[2:], interpolation=cv2.INTER_AREA)
@@ -118,7 +118,7 @@ class Slide:
                 f"not {given:g}."
             )
         if believable and not math.isclose(given, stated, rel_tol=0.02):
-            log.warning("%s states %.4g µm/px; using the %.4g given.", self.path, stated, given)
+            warn_once(f"{self.path} states {stated:.4g} µm/px; using the {given:.4g} given.")
         return given
 
     @contextmanager

@@ -16,13 +16,15 @@ _LARGEST_LUMEN = 9  # mask pixels; narrower gaps, such as Bowman's space, count 
 
 @dataclass(frozen=True)
 class Tissue:
-    """Boolean masks of a whole slide at `MASK_MPP`.
+    """A whole slide at `MASK_MPP`.
 
     Attributes:
-        mask: the tissue itself.
-        reach: where a glomerulus could be: the tissue, its lumina and a rim around it.
+        thumbnail: RGB.
+        mask: True on the tissue itself.
+        reach: True where a glomerulus could be: the tissue, its lumina and a rim around it.
     """
 
+    thumbnail: np.ndarray
     mask: np.ndarray
     reach: np.ndarray
 
@@ -53,7 +55,7 @@ def find_tissue(slide: Slide) -> Tissue:
         empty |= unstained & cv2.dilate((flat & unstained).view(np.uint8), _square(3)).view(bool)
     mask = (~empty).view(np.uint8)
     closed = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _square(_LARGEST_LUMEN))
-    return Tissue(mask.view(bool), cv2.dilate(closed, _square(3)).view(bool))
+    return Tissue(thumbnail, mask.view(bool), cv2.dilate(closed, _square(3)).view(bool))
 
 
 def _strongest(channels: np.ndarray) -> np.ndarray:
