@@ -3,4 +3,4 @@ format_version: 1
 init: imagenet
 splits: [train, validation]
 budget:
-  steps: 45000
+  steps: 40000

@@ -14,7 +14,7 @@ from glomkeras.data.dataset import Case
 from glomkeras.networks.catalogue import ARCHITECTURES
 from glomkeras.recipe import Recipe
 from glomkeras.slides.box import Box
-from glomkeras.slides.tissue import MASK_MPP, Tissue, find_tissue
+from glomkeras.slides.tissue import MASK_MPP, find_tissue
 
 _MOST_PLACES = 20_000  # remembered for each image
 
@@ -114,17 +114,6 @@ class PatchSampler:
             on_image = ((points >= 0) & (points < case.size)).all(1)
             points = points[shapely.contains_xy(areas[chosen], *points.T) & on_image] * case.mpp
         else:
-            points = _varied_tissue(find_tissue(self._canvas.slide(index)), random)
+            cells = np.argwhere(find_tissue(self._canvas.slide(index)).reach)[:, ::-1]
+            points = (random.permutation(cells)[:_MOST_PLACES] + 0.5) * MASK_MPP
         return points if len(points) else np.array([case.size]) * case.mpp / 2
-
-
-def _varied_tissue(tissue: Tissue, random: np.random.Generator) -> np.ndarray:
-    """Points in µm that favour rare looks: vessels, lumina, scars and folds cause the errors."""
-    cells = np.argwhere(tissue.reach)[:, ::-1]
-    if not len(cells):
-        return cells
-    green = tissue.thumbnail[..., 1]
-    contrast = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
-    looks = (cv2.blur(green, (3, 3)) // 16 * 16 + contrast // 16)[tissue.reach]
-    odds = np.bincount(looks)[looks] ** -0.6
-    return (random.choice(cells, _MOST_PLACES, p=odds / odds.sum()) + 0.5) * MASK_MPP

@@ -19,12 +19,10 @@ class Tissue:
     """A whole slide at `MASK_MPP`.
 
     Attributes:
-        thumbnail: RGB.
         mask: True on the tissue itself.
         reach: True where a glomerulus could be: the tissue, its lumina and a rim around it.
     """
 
-    thumbnail: np.ndarray
     mask: np.ndarray
     reach: np.ndarray
 
@@ -55,7 +53,7 @@ def find_tissue(slide: Slide) -> Tissue:
         empty |= unstained & cv2.dilate((flat & unstained).view(np.uint8), _square(3)).view(bool)
     mask = (~empty).view(np.uint8)
     closed = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _square(_LARGEST_LUMEN))
-    return Tissue(thumbnail, mask.view(bool), cv2.dilate(closed, _square(3)).view(bool))
+    return Tissue(mask.view(bool), cv2.dilate(closed, _square(3)).view(bool))
 
 
 def _strongest(channels: np.ndarray) -> np.ndarray:
