@@ -8,9 +8,9 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from glomkeras.networks.build import assign_weights
 from glomkeras.networks.imagenet import REPOSITORY, imagenet_weights
 from glomkeras.networks.resnet import resnet_features
+from glomkeras.networks.weights import assign_weights
 
 IN_TIMM = """
 import sys, numpy, timm, torch

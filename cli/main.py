@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -62,33 +64,58 @@ def segment(images: tuple[Path, ...], out: Path, model: Path | None, mpp: float 
     click.echo(f"Results are in {out}; summary.csv lists them.")
 
 
+def _run_options(inits: str, configs: str) -> Callable[[Any], Any]:
+    """What `train` and `pretrain` share, with the help on their starts and configs."""
+    options = [
+        _out("RUN", "The run folder. The same command resumes there."),
+        click.option(
+            "--minutes", type=float, metavar="N", help="Bound the whole command. [default: 10]"
+        ),
+        click.option("--steps", type=int, metavar="N", help="Train for this many steps instead."),
+        click.option(
+            "--init",
+            metavar="shipped|imagenet|random|RUN",
+            help=f"The starting weights. [default: {inits}; random in paper recipes]",
+        ),
+        click.option("--stain", metavar="NAME", help="Use this stain's rows only."),
+        click.option("--config", metavar="NAME|FILE", help=f"{configs}, or a file."),
+        click.option(
+            "--set",
+            "settings",
+            multiple=True,
+            metavar="key=value",
+            help="Change the config; repeatable.",
+        ),
+        click.option(
+            "--seed", type=int, default=0, metavar="N", show_default=True, help="The random seed."
+        ),
+    ]
+    return lambda command: reduce(lambda it, option: option(it), reversed(options), command)
+
+
 @main.command()
 @_dataset
-@_out("RUN", "The run folder. The same command resumes there.")
-@click.option("--minutes", type=float, metavar="N", help="Bound the whole command. [default: 10]")
-@click.option("--steps", type=int, metavar="N", help="Train for this many steps instead.")
-@click.option(
-    "--init",
-    metavar="shipped|imagenet|random|RUN",
-    help="The starting weights. [default: shipped; random in paper recipes]",
-)
-@click.option(
-    "--config",
-    default="default",
-    metavar="NAME|FILE",
-    help="default, paper-unet, shipped or a file.",
-)
-@click.option(
-    "--set", "settings", multiple=True, metavar="key=value", help="Change the config; repeatable."
-)
-@click.option(
-    "--seed", type=int, default=0, metavar="N", show_default=True, help="The random seed."
-)
+@_run_options("shipped", "default, supervised, paper-unet, shipped")
+@click.option("--labels", metavar="N|P%", help="Draw only this many of the complete labels.")
+@click.option("--freeze-encoder", is_flag=True, help="Train the decoder alone.")
 def train(dataset: Path, out: Path, **options: Any) -> None:
     """Train a segmenter on a manifest's outlines."""
-    if options["minutes"] is not None and options["steps"] is not None:
-        raise click.UsageError("Give --minutes or --steps, not both.")
     glomkeras.train(dataset, out, **options)
+
+
+@main.command()
+@click.argument("source", type=_PATH)
+@click.option(
+    "--method",
+    type=click.Choice(["simclr", "byol", "hr-cs-co"], case_sensitive=False),
+    required=True,
+    help="The self-supervised method.",
+)
+@_run_options("imagenet", "paper-simclr, paper-byol, paper-hr-cs-co")
+@click.option("--mpp", type=float, metavar="X", help="µm per pixel of a folder's images.")
+def pretrain(source: Path, out: Path, **options: Any) -> None:
+    """Pre-train an encoder, without labels, on a manifest or a folder of images."""
+    glomkeras.pretrain(source, out, **options)
 
 
 @main.command()
@@ -107,6 +134,17 @@ def evaluate(dataset: Path, out: Path, model: Path | None, split: str) -> None:
     rows = glomkeras.evaluate(dataset, out, model=model, split=split)
     click.echo(format_table([row for row in rows if row["level"] in ("all", "stain")]))
     click.echo(f"Scores by patient and slide, and the worst errors, are in {out}.")
+
+
+@main.command()
+@click.argument("config", type=_PATH)
+@_out("DIR", "The study's folder. The same command resumes there.")
+@click.option("--dataset", type=_PATH, metavar="DATASET.csv", help="Instead of the config's.")
+def study(config: Path, out: Path, dataset: Path | None) -> None:
+    """Train and score a grid of methods, label budgets and seeds."""
+    glomkeras.study(config, out, dataset=dataset)
+    click.echo((out / "table.md").read_text(), nl=False)
+    click.echo(f"Each cell's scores, and the plot, are in {out}.")
 
 
 @main.command()

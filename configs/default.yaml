@@ -4,7 +4,9 @@ network: compact
 init: shipped
 mpp: 4.0
 splits: [train]
+validation: auto
 keep: last
+freeze_encoder: false
 budget:
   minutes: 10
 patches:
@@ -12,6 +14,7 @@ patches:
   batch: 8
   glomerulus_share: 0.7
   glass_share: 0.04
+  paste_share: 0.0
 geometry:
   probability: 1.0
   shift: 0.4
@@ -28,7 +31,12 @@ colour:
   random_dyes: 0.25
 loss:
   dice_weight: 1.0
+self_training:
+  rounds: [0.1, 0.25, 0.5]
+  share: 0.75
+  confidence: 0.9
 optimizer:
+  name: adam
   learning_rate: 2.0e-3
   weight_decay: 0.05
   warmup: 0.03

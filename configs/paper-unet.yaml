@@ -11,6 +11,7 @@ patches:
   batch: 8
   glomerulus_share: 0.125  # seven tissue patches for each glomerulus
   glass_share: 0.0
+  paste_share: 0.0
 geometry:
   probability: 0.5
   shift: 0.4035  # 205 px
@@ -27,6 +28,8 @@ colour:
   random_dyes: 0.0
 loss:
   dice_weight: 0.0
+self_training:
+  rounds: []
 optimizer:
   learning_rate: 1.0e-4
   weight_decay: 0.0

@@ -4,3 +4,5 @@ init: imagenet
 splits: [train, validation]
 budget:
   steps: 40000
+self_training:
+  rounds: []

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from glomkeras.serving.model import load_model as load_model
     from glomkeras.serving.versions import export as export
     from glomkeras.slides.slide import Slide as Slide
+    from glomkeras.studies.study import study as study
     from glomkeras.tour import demo as demo
+    from glomkeras.training.pretrain import pretrain as pretrain
     from glomkeras.training.train import train as train
 
 # Imported on first use, so that `--help` and each command pay only for what they need.
@@ -35,7 +37,9 @@ _HOMES = {
     "export": "serving.versions",
     "find_glomeruli": "inference.segment",
     "load_model": "serving.model",
+    "pretrain": "training.pretrain",
     "segment": "inference.segment",
+    "study": "studies.study",
     "train": "training.train",
 }
 __all__ = list(_HOMES)

@@ -9,6 +9,10 @@ class SlideError(GlomkerasError):
     """An image is missing, damaged or has no scale."""
 
 
+class NoScaleError(SlideError):
+    """An image does not state its µm per pixel."""
+
+
 class DatasetError(GlomkerasError):
     """A manifest or an annotation file is at fault."""
 

@@ -11,7 +11,10 @@ import numpy as np
 import shapely
 from shapely.geometry import mapping
 
-from glomkeras.serving.model import Model
+from glomkeras.serving.model import Model, find_model
+from glomkeras.serving.saved_model import read_weights
+from glomkeras.training import fit
+from glomkeras.training.stepper import Stepper
 
 COMMAND = str(Path(sys.executable).with_name("glomkeras"))
 
@@ -31,6 +34,25 @@ def python(code, *arguments):
 def table(path):
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def weights(run):
+    return read_weights(find_model(run).folder)
+
+
+def interrupt_at(number, monkeypatch):
+    """Press Ctrl-C once, in that training step. Returns a list that grows with each step."""
+    monkeypatch.setattr(fit, "CHECKPOINT_SECONDS", 0)
+    step, taken = Stepper.train, []
+
+    def interrupted(*arguments):
+        taken.append(1)
+        if len(taken) == number:
+            raise KeyboardInterrupt
+        return step(*arguments)
+
+    monkeypatch.setattr(Stepper, "train", interrupted)
+    return taken
 
 
 class DarkFinder(Model):

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 
 from glomkeras.errors import ModelError
-from glomkeras.networks.build import assign_weights, build_network, named_weights
+from glomkeras.networks.build import build_network
 from glomkeras.networks.convolution import Convolution
+from glomkeras.networks.weights import assign_weights, named_weights
 from glomkeras.objectives.segmentation import Segmentation
 
 RANDOM = np.random.default_rng(0)
@@ -43,7 +44,7 @@ def test_convolution_equals_keras_s_separate_layers(training, stride):
     np.testing.assert_allclose(ours.get_weights()[3:], theirs.get_weights()[3:], rtol=0.01)
 
 
-@pytest.mark.parametrize(("name", "side"), [("compact", 50), ("unet", 188)])
+@pytest.mark.parametrize(("name", "side"), [("compact-hr", 50), ("unet", 188)])
 def test_models_survive_keras_saving(tmp_path, name, side):
     model = Segmentation(build_network(name), dice_weight=0.5)
     model.set_weights([it + RANDOM.uniform(0, 0.002, it.shape) for it in model.get_weights()])

@@ -51,7 +51,7 @@ tf.config.set_logical_device_configuration(
 import glomkeras
 from glomkeras.networks.build import build_network
 from glomkeras.objectives.segmentation import Segmentation
-from glomkeras.recipe import load_recipe
+from glomkeras.recipes.loading import load_recipe
 from glomkeras.training.devices import choose_strategy
 from glomkeras.training.stepper import Stepper
 

@@ -3,12 +3,13 @@ import pytest
 import shapely
 from scenes import discs, save
 
+from glomkeras.data.canvas import Canvas
 from glomkeras.data.dataset import Case
 from glomkeras.data.labels import Labels
 from glomkeras.data.manifest import Row
 from glomkeras.data.patches import PatchSampler
 from glomkeras.data.stains import remix
-from glomkeras.recipe import load_recipe
+from glomkeras.recipes.loading import load_recipe
 
 CIRCLES = [(150, 160, 45), (600, 420, 50), (20, 500, 40)]
 OUTLINES = [shapely.Point(x, y).buffer(radius) for x, y, radius in CIRCLES]
@@ -18,7 +19,8 @@ GEOMETRY_ONLY = ["colour.probability=0", "colour.random_dyes=0", "patches.glass_
 def sampler(tmp_path, labels, settings, config="default", seed=0):
     image = save(tmp_path / "a.png", discs(800, 600, *CIRCLES))
     case = Case(Row("", image, None, "", "", "", "train", 2.0), 2.0, (800, 600), labels)
-    return PatchSampler([case], load_recipe(config, settings), seed, augment=True)
+    recipe = load_recipe(config, settings)
+    return PatchSampler([case], Canvas(recipe.mpp), recipe, seed, augment=True)
 
 
 def draw(source, count):

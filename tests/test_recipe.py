@@ -1,7 +1,7 @@
 import pytest
 
 from glomkeras.errors import RecipeError
-from glomkeras.recipe import load_recipe
+from glomkeras.recipes.loading import load_recipe
 
 
 def test_a_file_and_then_settings_change_the_default(tmp_path):

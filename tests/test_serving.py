@@ -7,7 +7,7 @@ from scenes import cli, python
 
 import glomkeras
 from glomkeras.networks.build import assign_weights, build_network
-from glomkeras.recipe import load_recipe
+from glomkeras.recipes.loading import load_recipe
 from glomkeras.serving.saved_model import read_weights
 
 PROLOGUE = "import sys, numpy as np; folder, file = sys.argv[1:]; images = np.load(file)\n"
@@ -95,4 +95,4 @@ def test_a_damaged_model_is_one_line(run, dataset, tmp_path, part):
 def test_the_shipped_model_is_small_and_comes_from_its_config():
     model = glomkeras.load_model()
     assert sum(it.stat().st_size for it in model.folder.rglob("*")) < 20e6
-    assert model.metadata["training"]["config"] == load_recipe("shipped").as_dict()
+    assert load_recipe("shipped", **model.metadata["training"]["config"]) == load_recipe("shipped")

@@ -4,21 +4,16 @@ import time
 
 import numpy as np
 import pytest
-from scenes import COMMAND, annotate, cli, table
+from scenes import COMMAND, annotate, cli, interrupt_at, table, weights
 
 import glomkeras
 from glomkeras.errors import DatasetError, ModelError, OutputError, TrainingError
-from glomkeras.recipe import load_recipe
-from glomkeras.serving.saved_model import read_weights
-from glomkeras.training import fit, schedule
+from glomkeras.recipes.loading import load_pretraining_recipe, load_recipe
+from glomkeras.training import schedule
 from glomkeras.training.run import Run
 from glomkeras.training.stepper import Stepper
 
 TINY = {"init": "random", "settings": ["patches.size=48", "patches.batch=2"]}
-
-
-def weights(run):
-    return read_weights(glomkeras.load_model(run).folder)
 
 
 def test_a_run_learns_and_documents_itself(run, dataset, tmp_path):
@@ -57,16 +52,7 @@ def test_one_command_at_a_time(tmp_path):
 
 def test_a_resumed_run_ends_where_an_unbroken_one_does(dataset, tmp_path, monkeypatch):
     whole = glomkeras.train(dataset, tmp_path / "whole", steps=6, **TINY)
-    monkeypatch.setattr(fit, "CHECKPOINT_SECONDS", 0)
-    step, taken = Stepper.train, []
-
-    def interrupted(*arguments):
-        taken.append(1)
-        if len(taken) == 4:
-            raise KeyboardInterrupt
-        return step(*arguments)
-
-    monkeypatch.setattr(Stepper, "train", interrupted)
+    taken = interrupt_at(4, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         glomkeras.train(dataset, tmp_path / "broken", steps=6, **TINY)
     with pytest.raises(ModelError, match="not finished"):
@@ -95,7 +81,7 @@ def test_the_schedule_fits_the_time_left(monkeypatch, progress):
     limit, seen = schedule.TimeLimit(deadline=50), [progress]
     while seen[-1] < 1:
         monkeypatch.setattr(schedule.time, "monotonic", lambda: len(seen) * 0.5)
-        seen.append(limit.advance(len(seen), seen[-1], 0.5))
+        seen.append(limit.advance(seen[-1], 0.5))
     assert len(seen) == 100
     assert seen[:-1] == pytest.approx(np.linspace(progress, 1, 101)[:99])
 
@@ -107,6 +93,25 @@ def test_learning_rates():
     )
     rates = [schedule.learning_rate(default, at) / default.learning_rate for at in (0, 0.5, 1)]
     assert rates == pytest.approx([0.1, 0.5, 0])
+
+
+def test_cosine_warms_up_and_ends_at_zero():
+    settings = load_pretraining_recipe("simclr", "paper-simclr").optimizer
+    rates = [schedule.learning_rate(settings, at) for at in (0, 0.025, 0.05, 0.525, 1)]
+    assert rates == pytest.approx([0.06, 0.33, 0.6, 0.3, 0])
+
+
+def test_a_plateau_cuts_the_rate_and_a_second_one_stops():
+    settings = load_pretraining_recipe("hr-cs-co", "paper-hr-cs-co").optimizer
+    cases = {
+        (3, 2, *[2] * 9): (1e-3, False),
+        (3, 2, *[2] * 10): (1e-4, False),
+        (3, 2, *[2] * 10, 1, *[2] * 10): (1e-5, False),
+        (3, 2, *[2] * 20): (1e-5, True),
+    }
+    for losses, (rate, stalled) in cases.items():
+        assert schedule.learning_rate(settings, 0.5, losses, 100) == pytest.approx(rate)
+        assert schedule.has_stalled(settings, losses, 100) == stalled
 
 
 def test_keep_best_returns_to_the_lowest_validation_loss(dataset, tmp_path, monkeypatch):
@@ -157,5 +162,5 @@ def test_labels_without_background_are_refused(dataset, tmp_path):
     slide = dataset.with_name("synthetic-1.tiff")
     (tmp_path / "d.csv").write_text(f"image,annotations,coverage\n{slide},a.geojson,partial\n")
     with pytest.raises(DatasetError, match="Region"):
-        glomkeras.train(tmp_path / "d.csv", tmp_path / "run")
+        glomkeras.train(tmp_path / "d.csv", tmp_path / "run", config="supervised")
     assert not (tmp_path / "run").exists()

@@ -1,7 +1,8 @@
-"""Labelled slides as pixels at the training scale, read block by block and remembered."""
+"""Slides and their labels as pixels at the training scale, made block by block and remembered."""
 
-from collections.abc import Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -9,54 +10,76 @@ import shapely
 from glomkeras.annotations.shapes import rasterise
 from glomkeras.data.dataset import Case
 from glomkeras.slides.box import Box
+from glomkeras.slides.slide import Slide
 
 _BLOCK = 128
-_CACHE_BYTES = 1e9
+_CACHED_BLOCKS = 12_000  # 0.6 GB of RGB
 _OPEN_SLIDES = 32
+
+Reader = Callable[[Case, Box], np.ndarray]
 
 
 class Canvas:
-    """Memory is bounded, however many and however large the slides."""
+    """Memory is bounded, however many and however large the slides.
 
-    def __init__(self, cases: Sequence[Case], mpp: float) -> None:
-        self._cases, self._mpp = cases, mpp
-        self.slide = lru_cache(_OPEN_SLIDES)(lambda index: cases[index].open())
-        self._block = lru_cache(int(_CACHE_BYTES / _BLOCK**2 / 5))(self._read_block)
-        self._trees = [
-            (
-                shapely.STRtree(it.glomeruli),
-                None if it.regions is None else shapely.STRtree(it.regions),
-            )
+    Attributes:
+        pixels: reads RGB.
+    """
+
+    def __init__(self, mpp: float) -> None:
+        self.mpp = mpp
+        self._slide = lru_cache(_OPEN_SLIDES)(Slide)
+        self.pixels = self._in_blocks(lambda case, box: self.slide(case).read(box, mpp))
+
+    def slide(self, case: Case) -> Slide:
+        return self._slide(case.row.image, case.row.mpp)
+
+    def labels(self, cases: Sequence[Case]) -> Reader:
+        """Reads these cases' (target, known) planes, as uint8."""
+        trees = {
+            case.row.image: [
+                None if areas is None else shapely.STRtree(areas)
+                for areas in (case.labels.glomeruli, case.labels.regions)
+            ]
             for case in cases
-            if (it := case.labels)
-        ]
-        self._extent = cache(lambda index: self.slide(index).extent(mpp))
+            if case.labels
+        }
 
-    def read(self, index: int, box: Box) -> tuple[Box, np.ndarray, np.ndarray]:
-        """The part of `box` on the image, its RGB, and its (target, known) planes, all uint8."""
-        box = box.overlap(self._extent(index))
-        image = np.empty((box.height, box.width, 3), np.uint8)
-        labels = np.empty((box.height, box.width, 2), np.uint8)
-        for cell in box.cells(_BLOCK, _BLOCK):
-            part = cell.overlap(box)
-            for whole, block in zip((image, labels), self._block(index, cell), strict=True):
-                whole[part.within(box)] = block[part.within(cell)]
-        return box, image, labels
+        def draw(case: Case, box: Box) -> np.ndarray:
+            scale = self.mpp / case.mpp
+            bounds = shapely.box(*np.multiply(box.bounds, scale))
+            target, marked = (
+                np.full((box.height, box.width), 255, np.uint8)
+                if tree is None
+                else rasterise(tree.geometries[tree.query(bounds)], box, scale)
+                for tree in trees[case.row.image]
+            )
+            # Outside the regions, an outline says nothing of its surroundings: all that is known
+            # of a pixel on its edge is glomerulus.
+            known = np.maximum(target, marked)
+            target = (target.astype(np.uint16) * 255 // np.maximum(known, 1)).astype(np.uint8)
+            return np.dstack([target, known])
 
-    def _read_block(self, index: int, cell: Box) -> tuple[np.ndarray, np.ndarray]:
-        box = cell.overlap(self._extent(index))
-        scale = self._mpp / self._cases[index].mpp
-        bounds = shapely.box(
-            *np.array([box.x, box.y, box.x + box.width, box.y + box.height]) * scale
-        )
-        target, marked = (
-            np.full((box.height, box.width), 255, np.uint8)
-            if tree is None
-            else rasterise(tree.geometries[tree.query(bounds)], box, scale)
-            for tree in self._trees[index]
-        )
-        # Outside the regions, an outline says nothing of its surroundings: all that is known
-        # of a pixel on its edge is glomerulus.
-        known = np.maximum(target, marked)
-        target = (target.astype(np.uint16) * 255 // np.maximum(known, 1)).astype(np.uint8)
-        return self.slide(index).read(box, self._mpp), np.dstack([target, known])
+        return self._in_blocks(draw)
+
+    def _in_blocks(self, read: Reader) -> Reader:
+        """The same reader, with a cache. Boxes must lie on the image."""
+
+        # Keyed by image, because a case is made anew whenever its labels change.
+        latest: dict[Path, Case] = {}
+
+        @lru_cache(_CACHED_BLOCKS)
+        def block(image: Path, cell: Box) -> np.ndarray:
+            return read(latest[image], cell.overlap(latest[image].extent(self.mpp)))
+
+        def joined(case: Case, box: Box) -> np.ndarray:
+            latest[case.row.image] = case
+            blocks = {cell: block(case.row.image, cell) for cell in box.cells(_BLOCK, _BLOCK)}
+            planes = next(iter(blocks.values())).shape[2]
+            whole = np.empty((box.height, box.width, planes), np.uint8)
+            for cell, pixels in blocks.items():
+                part = cell.overlap(box)
+                whole[part.within(box)] = pixels[part.within(cell)]
+            return whole
+
+        return joined

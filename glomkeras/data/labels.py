@@ -1,18 +1,20 @@
 """What an annotation file says about its image: where glomeruli are, and where that is known."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import shapely
 
-from glomkeras.annotations.qupath import read_geojson
-from glomkeras.annotations.shapes import GLOMERULUS, Area
+from glomkeras.annotations.qupath import as_geojson, read_geojson
+from glomkeras.annotations.shapes import GLOMERULUS, Area, Shape
 from glomkeras.errors import DatasetError
+from glomkeras.files import write_bytes
 
 _GLOMERULUS_NAMES = ("glomerulus", "glomeruli")
 _REGION_NAMES = ("region*", "region")
+_RIM_UM = 24
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,21 @@ class Labels:
             return 0
         holding, _ = shapely.STRtree(self.glomeruli).query(self.regions, "intersects")
         return len(self.regions) - len(set(holding))
+
+
+def with_rims(labels: Labels, mpp: float) -> Labels:
+    """Give each outline outside the regions a narrow one, so that its edge can be learnt."""
+    if labels.regions is None:
+        return labels
+    regions = shapely.STRtree(labels.regions)
+    bare = [it for it in labels.glomeruli if not len(regions.query(it, "within"))]
+    return replace(labels, regions=labels.regions + [it.buffer(_RIM_UM / mpp) for it in bare])
+
+
+def write_labels(path: Path, labels: Labels) -> None:
+    """A file that `read_labels` and QuPath read."""
+    classes = {GLOMERULUS: labels.glomeruli, "Region*": labels.regions or []}
+    write_bytes(path, as_geojson(Shape(it, name) for name in classes for it in classes[name]))
 
 
 def read_labels(path: Path, coverage: str, size: tuple[int, int] | None) -> Labels:

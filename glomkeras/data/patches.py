@@ -8,15 +8,13 @@ import cv2
 import numpy as np
 import shapely
 
-from glomkeras.data.augmentation import add_glass, augmentation
+from glomkeras.data.augmentation import add_glass, augmentation, paste
 from glomkeras.data.canvas import Canvas
 from glomkeras.data.dataset import Case
 from glomkeras.networks.catalogue import ARCHITECTURES
-from glomkeras.recipe import Recipe
+from glomkeras.recipes.segmenter import SegmenterRecipe
 from glomkeras.slides.box import Box
-from glomkeras.slides.tissue import MASK_MPP, find_tissue
-
-_MOST_PLACES = 20_000  # remembered for each image
+from glomkeras.slides.tissue import MOST_PLACES, tissue_places
 
 
 class PatchSampler:
@@ -26,9 +24,17 @@ class PatchSampler:
     Use a sampler from one thread at a time.
     """
 
-    def __init__(self, cases: Sequence[Case], recipe: Recipe, seed: int, *, augment: bool) -> None:
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        canvas: Canvas,
+        recipe: SegmenterRecipe,
+        seed: int,
+        *,
+        augment: bool,
+    ) -> None:
         self._cases, self._recipe, self._seed = cases, recipe, seed
-        self._canvas = Canvas(cases, recipe.mpp)
+        self._canvas, self._labels = canvas, canvas.labels(cases)
         self._augment = augmentation(recipe) if augment else None
         self._places = cache(self._find_places)
         labels = [case.labels for case in cases if case.labels]
@@ -46,20 +52,33 @@ class PatchSampler:
         weights = np.sqrt(known_um2) + 1e-9
         self._tissue_odds = weights / weights.sum()
 
-    def batch(self, number: int) -> tuple[np.ndarray, np.ndarray]:
-        """uint8 images `[batch, size, size, 3]`, and (target, known) at the network's output."""
+    def batch(self, number: int, count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """uint8 images `[count, size, size, 3]`, and (target, known) at the network's output."""
         settings = self._recipe.patches
+        count = count or settings.batch
         random = np.random.default_rng([self._seed, number])
         if self._augment:
             self._augment.set_random_seed(int(random.integers(2**31)))
-        on_glomeruli = int(settings.batch * settings.glomerulus_share + random.random())
-        patches = [self._patch(i < on_glomeruli, random) for i in range(settings.batch)]
+        on_glomeruli = int(count * settings.glomerulus_share + random.random())
+        patches = [self._patch(i < on_glomeruli, random) for i in range(count)]
         images, labels = (np.stack(part) for part in zip(*patches, strict=True))
         margin = ARCHITECTURES[self._recipe.network].margin
         inner = slice(margin, settings.size - margin)
         return images, labels[:, inner, inner]
 
     def _patch(self, on_glomerulus: bool, random: np.random.Generator) -> tuple[np.ndarray, ...]:
+        image, labels = self._cut(*self._place(on_glomerulus, random), random)
+        if not self._augment:
+            return image, labels
+        if on_glomerulus and random.random() < self._recipe.patches.paste_share:
+            image, labels = paste((image, labels), self._cut(*self._place(False, random), random))
+        if random.random() < self._recipe.patches.glass_share:
+            image, labels = add_glass(image, labels, random)
+        changed = self._augment(image=image, mask=labels)
+        return changed["image"], changed["mask"]
+
+    def _place(self, on_glomerulus: bool, random: np.random.Generator) -> tuple[Case, np.ndarray]:
+        """A case, and a point on it in the network's pixels."""
         if on_glomerulus and self._glomeruli:
             index, centre_um = self._glomeruli[random.integers(len(self._glomeruli))]
         else:
@@ -67,17 +86,10 @@ class PatchSampler:
             places = self._places(index)
             centre_um = places[random.integers(len(places))]
         case = self._cases[index]
-        centre_um = centre_um.clip(0, np.multiply(case.size, case.mpp))
-        image, labels = self._cut(index, centre_um / self._recipe.mpp, random)
-        if not self._augment:
-            return image, labels
-        if random.random() < self._recipe.patches.glass_share:
-            image, labels = add_glass(image, labels, random)
-        changed = self._augment(image=image, mask=labels)
-        return changed["image"], changed["mask"]
+        return case, centre_um.clip(0, np.multiply(case.size, case.mpp)) / self._recipe.mpp
 
     def _cut(
-        self, index: int, centre: np.ndarray, random: np.random.Generator
+        self, case: Case, centre: np.ndarray, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Shift, rotate, zoom and flip in one resampling, which blurs least."""
         size, geometry = self._recipe.patches.size, self._recipe.geometry
@@ -91,7 +103,8 @@ class PatchSampler:
         to_slide = np.array([[cos, -sin], [sin, cos]]) * flips / zoom
         reach = math.ceil((abs(cos) + abs(sin)) / zoom * (size / 2 + np.abs(shift).max())) + 3
         x, y = np.floor(centre).astype(int).tolist()
-        box, image, labels = self._canvas.read(index, Box(x, y, 0, 0).grown(reach))
+        box = Box(x, y, 0, 0).grown(reach).overlap(case.extent(self._recipe.mpp))
+        image, labels = self._canvas.pixels(case, box), self._labels(case, box)
         origin = np.array([x - box.x, y - box.y]) + to_slide @ (np.rint(shift) - size // 2)
         warp = np.column_stack([to_slide, origin])
 
@@ -105,15 +118,12 @@ class PatchSampler:
         """Points `[n, 2]` in µm where the labels are known: on the tissue, or in the regions."""
         case = self._cases[index]
         random = np.random.default_rng([self._seed, index])
-        if case.labels and case.labels.regions is not None:
-            areas = np.array(case.labels.regions + case.labels.glomeruli, object)
-            bounds = shapely.bounds(areas)
-            odds = shapely.area(areas)
-            chosen = random.choice(len(areas), _MOST_PLACES, p=odds / odds.sum())
-            points = random.uniform(bounds[chosen, :2], bounds[chosen, 2:])
-            on_image = ((points >= 0) & (points < case.size)).all(1)
-            points = points[shapely.contains_xy(areas[chosen], *points.T) & on_image] * case.mpp
-        else:
-            cells = np.argwhere(find_tissue(self._canvas.slide(index)).reach)[:, ::-1]
-            points = (random.permutation(cells)[:_MOST_PLACES] + 0.5) * MASK_MPP
-        return points if len(points) else np.array([case.size]) * case.mpp / 2
+        if not case.labels or case.labels.regions is None:
+            return tissue_places(self._canvas.slide(case), random)
+        areas = np.array(case.labels.regions + case.labels.glomeruli, object)
+        bounds, odds = shapely.bounds(areas), shapely.area(areas)
+        chosen = random.choice(len(areas), MOST_PLACES, p=odds / odds.sum())
+        points = random.uniform(bounds[chosen, :2], bounds[chosen, 2:])
+        on_image = ((points >= 0) & (points < case.size)).all(1)
+        points = points[shapely.contains_xy(areas[chosen], *points.T) & on_image]
+        return (points if len(points) else np.array([case.size]) / 2) * case.mpp

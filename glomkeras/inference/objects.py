@@ -60,7 +60,7 @@ def assemble(fragments: list[Fragment], slide: Slide, mpp: float) -> list[Glomer
 
 def _join(fragments: list[Fragment]) -> Iterator[Fragment]:
     """Paste together the fragments whose boxes touch, inside a border of background."""
-    boxes = [shapely.box(x, y, x + w, y + h) for x, y, w, h in (it.box for it in fragments)]
+    boxes = [shapely.box(*it.box.bounds) for it in fragments]
     for group in touching_groups(boxes):
         left, top, right, bottom = map(int, shapely.total_bounds([boxes[i] for i in group]))
         whole = Box(left, top, right - left, bottom - top).grown(1)

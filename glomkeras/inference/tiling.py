@@ -27,8 +27,13 @@ class Fragment:
     probability: np.ndarray
 
 
-def find_fragments(slide: Slide, tissue: Tissue, model: Model, tile: int | None) -> list[Fragment]:
-    """`tile` is the side of a tile in model pixels; by default, what suits the network."""
+def find_fragments(
+    slide: Slide, tissue: Tissue, model: Model, tile: int | None = None, least: float = THRESHOLD
+) -> list[Fragment]:
+    """The patches whose probability, of 255, is above `least`.
+
+    `tile` is the side of a tile in model pixels; by default, what suits the network.
+    """
     architecture = ARCHITECTURES[model.metadata["network"]]
     if tile is not None and (tile <= 0 or tile % STRIDE):
         raise ValueError(f"tile must be a positive multiple of {STRIDE}, not {tile}.")
@@ -38,7 +43,7 @@ def find_fragments(slide: Slide, tissue: Tissue, model: Model, tile: int | None)
         seen = core.grown(architecture.context).overlap(extent)
         probability = model.predict(slide.read(seen, model.mpp)[None])[0][core.within(seen)]
         scaled = cv2.convertScaleAbs(probability, alpha=255) * tissue.reach_in(core, model.mpp)
-        return _cut_out(scaled, core)
+        return _cut_out(scaled, core, least)
 
     cores = list(_tissue_tiles(extent, tissue, model.mpp, tile or architecture.tile))
     fragments = []
@@ -64,16 +69,16 @@ def _tissue_tiles(extent: Box, tissue: Tissue, mpp: float, tile: int) -> Iterato
             yield Box(cell.x + left, cell.y + top, right - left, bottom - top).overlap(cell)
 
 
-def blob_contours(probability: np.ndarray) -> Sequence[np.ndarray]:
+def blob_contours(probability: np.ndarray, threshold: float = THRESHOLD) -> Sequence[np.ndarray]:
     """The outer contour of each connected area above the threshold."""
-    above = (probability > THRESHOLD).view(np.uint8)
+    above = (probability > threshold).view(np.uint8)
     return cv2.findContours(above, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
 
 
-def _cut_out(probability: np.ndarray, core: Box) -> list[Fragment]:
+def _cut_out(probability: np.ndarray, core: Box, least: float) -> list[Fragment]:
     found = (
         Box(*cv2.boundingRect(it + np.array(core[:2], np.int32)))
-        for it in blob_contours(probability)
+        for it in blob_contours(probability, least)
     )
     boxes = (box.grown(_RIM).overlap(core) for box in found)
     return [Fragment(box, probability[box.within(core)].copy()) for box in boxes]

@@ -1,36 +1,103 @@
-"""Make a network by name, and move weights in and out of it."""
+"""Put the networks together by name. They take uint8 `[batch, height, width, 3]`."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import keras
-import numpy as np
+from keras import KerasTensor
 
-from glomkeras.errors import ModelError
-from glomkeras.networks.compact import compact
-from glomkeras.networks.unet import unet
+from glomkeras.networks.catalogue import ARCHITECTURES, DYE_PREFIXES, Architecture
+from glomkeras.networks.compact import compact_decoder
+from glomkeras.networks.convolution import Convolution
+from glomkeras.networks.layers import DyeSeparation, FixedStandardisation, LocalStandardisation
+from glomkeras.networks.resnet import resnet_features
+from glomkeras.networks.unet import unet_decoder, unet_features
 
-_BUILDERS = {"compact": compact, "unet": unet}
-
-
-def build_network(name: str, precision: str = "float32") -> keras.Model:
-    """A network with random weights. `precision` is a Keras dtype policy."""
-    before = keras.config.dtype_policy()
-    keras.config.set_dtype_policy(precision)
-    try:
-        return _BUILDERS[name]()
-    finally:
-        keras.config.set_dtype_policy(before)
+Features = list[KerasTensor]
 
 
-def named_weights(network: keras.Model) -> dict[str, keras.Variable]:
-    """Weights by `layer/weight`. Stored models rely on these names."""
-    return {f"{layer.name}/{it.name}": it for layer in network.layers for it in layer.weights}
+def build_network(name: str, *, freeze_encoder: bool = False) -> keras.Model:
+    """A segmenter, which gives logits `[batch, height, width, 1]`."""
+    architecture = ARCHITECTURES[name]
+    images, _, branches = _encode(architecture)
+    features = [_joined(level) for level in zip(*branches, strict=True)]
+    if freeze_encoder:
+        keras.Model(images, features).trainable = False
+    return keras.Model(images, _decode(architecture, features, images, ""), name=name)
 
 
-def assign_weights(network: keras.Model, weights: Mapping[str, np.ndarray]) -> None:
-    """Load every one of `weights`, or fail. The network's other weights stay as they are."""
-    variables = named_weights(network)
-    for name, value in weights.items():
-        if name not in variables or tuple(variables[name].shape) != value.shape:
-            raise ModelError(f"The weight {name} does not fit the {network.name} network.")
-        variables[name].assign(value)
+def build_encoder(name: str) -> keras.Model:
+    """A segmenter's encoder, which gives the pooled bottleneck `[batch, channels]`."""
+    images, _, branches = _encode(ARCHITECTURES[name])
+    return keras.Model(images, _pooled(branches), name=name)
+
+
+def build_cross_stain(name: str) -> tuple[keras.Model, keras.Model]:
+    """HR-CS-CO's two auto-encoders, as the encoders and the decoders.
+
+    The encoders give `[embedding, dyes, *features]`. The decoders take all but the embedding, and
+    give the logits of (haematoxylin, residual), each predicted from the other.
+    """
+    architecture = ARCHITECTURES[name]
+    images, dyes, branches = _encode(architecture)
+    like = keras.Input(dyes.shape[1:])
+    inputs = [[keras.Input(it.shape[1:], dtype=it.dtype) for it in side] for side in branches]
+    residual, haematoxylin = (
+        _decode(architecture, features, like, prefix)
+        for features, prefix in zip(inputs, DYE_PREFIXES, strict=True)
+    )
+    logits = keras.layers.Concatenate(dtype="float32")([haematoxylin, residual])
+    return (
+        keras.Model(images, [_pooled(branches), dyes, *branches[0], *branches[1]], name=name),
+        keras.Model([like, *inputs[0], *inputs[1]], logits),
+    )
+
+
+def build_head(inputs: int, hidden: int, output: int, *, normalised: bool) -> keras.Model:
+    """A perceptron with one hidden layer, from and to `[batch, channels]`."""
+    # As 1 × 1 convolutions, whose batch norm spans the replicas.
+    return keras.Sequential(
+        [
+            keras.Input((inputs,)),
+            keras.layers.Reshape((1, 1, inputs)),
+            Convolution(hidden, 1, normalised=normalised),
+            Convolution(output, 1, normalised=False, activated=False, initializer="glorot_normal"),
+            keras.layers.Reshape((output,), dtype="float32"),
+        ]
+    )
+
+
+def _encode(architecture: Architecture) -> tuple[KerasTensor, KerasTensor, list[Features]]:
+    """The input, the planes that the encoders look at, and each encoder's features."""
+    planes = images = keras.Input((None, None, 3), dtype="uint8")
+    if architecture.by_dye:
+        planes = DyeSeparation(name="dyes", dtype="float32")(images)
+    compact = architecture.family == "compact"
+    standardisation = LocalStandardisation if compact else FixedStandardisation
+    x = standardisation(name="standardisation", autocast=False)(planes)
+    inputs = {"": x}
+    if architecture.by_dye:
+        inputs = {prefix: x[..., i : i + 1] for i, prefix in enumerate(DYE_PREFIXES)}
+    branches = [
+        resnet_features(it, prefix)
+        if compact
+        else unet_features(it, prefix, normalised=architecture.normalised)
+        for prefix, it in inputs.items()
+    ]
+    return images, planes, branches
+
+
+def _decode(
+    architecture: Architecture, features: Features, like: KerasTensor, prefix: str
+) -> KerasTensor:
+    if architecture.family == "compact":
+        return compact_decoder(features, like, prefix)
+    return unet_decoder(features, prefix)
+
+
+def _joined(tensors: Sequence[KerasTensor]) -> KerasTensor:
+    return keras.layers.Concatenate()(tensors) if len(tensors) > 1 else tensors[0]
+
+
+def _pooled(branches: list[Features]) -> KerasTensor:
+    bottleneck = _joined([features[-1] for features in branches])
+    return keras.layers.GlobalAveragePooling2D(dtype="float32")(bottleneck)

@@ -1,24 +1,31 @@
 """The geometry of each architecture, known without importing TensorFlow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 STRIDE = 16  # of every encoder; tiles start at its multiples, so that they see the same grid
+DYE_PREFIXES = ("h2r.", "r2h.")  # of the layer names, where there are two encoders
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """Sizes in pixels.
+    """Sizes are in pixels.
 
     Attributes:
+        family: the architecture that this one is a variant of.
         margin: what the output lacks on each side of the input.
         context: how far around itself a tile is read, so that its border does not show.
         tile: the side of a tile, without its context.
+        normalised: the encoder has batch norm.
+        by_dye: there are two encoders, for haematoxylin and for the residual (HR-CS-CO).
     """
 
+    family: str
     margin: int
     context: int
     tile: int
+    normalised: bool
+    by_dye: bool = False
 
     def input_size(self, output: Any) -> Any:
         """The smallest input side that gives at least this output side (an int or a tensor)."""
@@ -28,7 +35,12 @@ class Architecture:
         return output + (4 - output) % STRIDE + 2 * self.margin
 
 
+_COMPACT = Architecture("compact", margin=0, context=48, tile=1024, normalised=True)
+_UNET = Architecture("unet", margin=92, context=96, tile=256, normalised=False)
 ARCHITECTURES = {
-    "compact": Architecture(margin=0, context=48, tile=1024),
-    "unet": Architecture(margin=92, context=96, tile=256),
+    "compact": _COMPACT,
+    "compact-hr": replace(_COMPACT, by_dye=True),
+    "unet": _UNET,
+    "unet-bn": replace(_UNET, normalised=True),
+    "unet-hr": replace(_UNET, by_dye=True),
 }

@@ -6,14 +6,18 @@ from huggingface_hub.utils import logging as hub_logging
 from safetensors.numpy import load_file
 
 from glomkeras.errors import ModelError
+from glomkeras.networks.catalogue import DYE_PREFIXES
 
 REPOSITORY = "timm/resnet18.a1_in1k"
 REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
 _NORM_NAMES = {"scale": "weight", "bias": "bias", "mean": "running_mean", "variance": "running_var"}
 
 
-def imagenet_weights() -> dict[str, np.ndarray]:
-    """The encoder's weights, by `layer/weight` name. Downloaded once (47 MB), then cached."""
+def imagenet_weights(*, by_dye: bool = False) -> dict[str, np.ndarray]:
+    """The encoder's weights, by `layer/weight` name. Downloaded once (47 MB), then cached.
+
+    With `by_dye`, they are for two encoders of one grey channel each.
+    """
     hub_logging.set_verbosity_error()
     try:
         timm = load_file(hf_hub_download(REPOSITORY, "model.safetensors", revision=REVISION))
@@ -31,4 +35,7 @@ def imagenet_weights() -> dict[str, np.ndarray]:
             weights |= {
                 f"{layer}/{ours}": timm[f"{norm}.{its}"] for ours, its in _NORM_NAMES.items()
             }
-    return weights
+    if not by_dye:
+        return weights
+    weights["conv1/kernel"] = weights["conv1/kernel"].sum(2, keepdims=True)
+    return {prefix + name: it for prefix in DYE_PREFIXES for name, it in weights.items()}

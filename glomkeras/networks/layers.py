@@ -88,6 +88,24 @@ class FixedStandardisation(keras.layers.Layer):
 
 
 @keras.saving.register_keras_serializable("glomkeras")
+class DyeSeparation(keras.layers.Layer):
+    """RGB to two grey images, 0 to 255: the light that haematoxylin and the residual let through.
+
+    Its weight takes optical densities to dye amounts. It is set from the stain, not learnt.
+    """
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        self.unmixing = self.add_weight((3, 2), "zeros", name="unmixing", trainable=False)
+
+    def call(self, images: tf.Tensor) -> tf.Tensor:
+        density = -tf.math.log((tf.cast(images, tf.float32) + 1) / 256)
+        return 255 * tf.exp(-tf.nn.relu(tf.tensordot(density, self.unmixing, 1)))
+
+    def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (*shape[:3], 2)
+
+
+@keras.saving.register_keras_serializable("glomkeras")
 class Enlarge(keras.layers.Layer):
     """Bilinear upsampling of the first input to the height and width of the second."""
 

@@ -6,14 +6,14 @@ from keras import KerasTensor
 from glomkeras.networks.convolution import Convolution
 
 
-def resnet_features(inputs: KerasTensor) -> list[KerasTensor]:
+def resnet_features(inputs: KerasTensor, prefix: str = "") -> list[KerasTensor]:
     """Features at strides 4, 8 and 16, with 64, 128 and 256 channels."""
-    x = Convolution(64, 7, 2, name="conv1")(inputs)
+    x = Convolution(64, 7, 2, name=f"{prefix}conv1")(inputs)
     x = keras.layers.MaxPooling2D(3, 2)(keras.layers.ZeroPadding2D(1)(x))
     features = []
     for stage, (filters, stride) in enumerate([(64, 1), (128, 2), (256, 2)], 1):
-        x = _block(x, filters, stride, f"layer{stage}.0")
-        x = _block(x, filters, 1, f"layer{stage}.1")
+        x = _block(x, filters, stride, f"{prefix}layer{stage}.0")
+        x = _block(x, filters, 1, f"{prefix}layer{stage}.1")
         features.append(x)
     return features
 

@@ -1,6 +1,7 @@
 """What every objective shares."""
 
-from collections.abc import Callable
+import inspect
+from typing import Any, Self
 
 import keras
 import tensorflow as tf
@@ -12,21 +13,53 @@ Logs = dict[str, tf.Tensor]
 class Objective(keras.Model):
     """A model whose `train_step` and `test_step` run on each replica, on its share of a batch.
 
-    Both return scalars that describe the whole batch, `loss` among them.
+    Both return scalars that describe the whole batch, `loss` among them. A subclass keeps each
+    argument of its constructor in an attribute of the same name.
+
+    Attributes:
+        progress: the share of the schedule that is done, which the fit path sets before each step.
     """
 
-    def descend(self, measure: Callable[[], Logs]) -> Logs:
-        """One update against `measure()["loss"]`."""
+    def __init__(self, **model_options: Any) -> None:
+        super().__init__(**model_options)
+        self.progress = self.add_weight((), "zeros", "float32", trainable=False, autocast=False)
+
+    @property
+    def learnt(self) -> list[keras.Variable]:
+        """What the optimiser changes."""
+        return self.trainable_variables
+
+    def measure(self, batch: Batch, *, training: bool) -> Logs:
+        raise NotImplementedError
+
+    def test_step(self, batch: Batch) -> Logs:
+        return self.measure(batch, training=False)
+
+    def descend(self, batch: Batch) -> Logs:
+        """One update against the batch's loss."""
         with tf.GradientTape() as tape:
-            logs = measure()
+            logs = self.measure(batch, training=True)
             # The optimiser sums gradients over replicas.
             share = logs["loss"] / tf.distribute.get_strategy().num_replicas_in_sync
-        variables = self.trainable_variables
-        self.optimizer.apply(tape.gradient(share, variables), variables)
+        self.optimizer.apply(tape.gradient(share, self.learnt), self.learnt)
         return logs
+
+    def get_config(self) -> dict[str, Any]:
+        names = inspect.getfullargspec(type(self).__init__).args[1:]
+        arguments = {name: getattr(self, name) for name in names}
+        return {"name": self.name} | keras.saving.serialize_keras_object(arguments)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**{key: keras.saving.deserialize_keras_object(it) for key, it in config.items()})
 
 
 def batch_sums(*tensors: tf.Tensor) -> list[tf.Tensor]:
     """Each tensor's sum over the whole batch, on all replicas. Differentiable."""
     sums = tf.stack([tf.reduce_sum(tensor) for tensor in tensors])
     return tf.unstack(tf.distribute.get_replica_context().all_reduce("sum", sums))
+
+
+def batch_mean(tensor: tf.Tensor) -> tf.Tensor:
+    """The mean over the whole batch, of which the replicas have equal shares. Differentiable."""
+    return batch_sums(tf.reduce_mean(tensor))[0] / tf.distribute.get_strategy().num_replicas_in_sync

@@ -39,21 +39,10 @@ class Segmentation(Objective):
         return self.network(images, training=training)[..., 0]
 
     def train_step(self, batch: Batch) -> Logs:
-        return self.descend(lambda: self._measure(batch, training=True))
+        return self.descend(batch)
 
-    def test_step(self, batch: Batch) -> Logs:
-        return self._measure(batch, training=False)
-
-    def _measure(self, batch: Batch, *, training: bool) -> Logs:
+    def measure(self, batch: Batch, *, training: bool) -> Logs:
         images, labels = batch
         target, known = tf.unstack(tf.cast(labels, tf.float32) / 255, 2, axis=-1)
         logs = segmentation_losses(self(images, training=training), target, known)
         return {"loss": logs["cross_entropy"] + self.dice_weight * (1 - logs["dice"]), **logs}
-
-    def get_config(self) -> dict[str, Any]:
-        network = keras.saving.serialize_keras_object(self.network)
-        return super().get_config() | {"network": network, "dice_weight": self.dice_weight}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Segmentation":
-        return cls(**config | {"network": keras.saving.deserialize_keras_object(config["network"])})

@@ -34,6 +34,11 @@ class Model:
         self._signature: Callable[[np.ndarray], np.ndarray] | None = None
         self._opening = threading.Lock()
 
+    @property
+    def is_encoder(self) -> bool:
+        """It comes from `pretrain`, and gives embeddings, not probabilities."""
+        return "embedding" in self.metadata["tensors"]["serving_default"]
+
     def predict(self, images: np.ndarray) -> np.ndarray:
         """uint8 `[batch, height, width, 3]` to float32 probabilities `[batch, height, width]`."""
         if images.dtype != np.uint8 or images.ndim != 4 or images.shape[3] != 3 or not images.size:
@@ -52,6 +57,16 @@ def load_model(model: "PathLike | Model | None" = None) -> Model:
     """A run folder, an export (its newest version) or one version. By default, the shipped one."""
     if isinstance(model, Model):
         return model
+    found = find_model(model)
+    if found.is_encoder:
+        raise ModelError(
+            f"{model} is a pre-trained encoder, which cannot segment: give it to `train --init`."
+        )
+    return found
+
+
+def find_model(model: PathLike | None) -> Model:
+    """As `load_model`, but it may be an encoder."""
     folder = Path(str(files("glomkeras.saved_models") / "glomeruli") if model is None else model)
     if not folder.is_dir():
         raise ModelError(f"The model {folder} is not a folder.")
@@ -60,7 +75,7 @@ def load_model(model: "PathLike | Model | None" = None) -> Model:
         if (candidate / METADATA).is_file():
             return Model(candidate)
     if (folder / "run.json").exists():
-        raise ModelError(f"The run {folder} is not finished: repeat its train command to resume.")
+        raise ModelError(f"The run {folder} is not finished: repeat its command to resume.")
     raise ModelError(f"{folder} is neither a glomkeras run nor an export.")
 
 

@@ -13,24 +13,31 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from glomkeras.errors import ModelError
 from glomkeras.files import read_record, staged, write_record
-from glomkeras.networks.build import assign_weights, build_network, named_weights
+from glomkeras.networks.build import build_encoder, build_network
 from glomkeras.networks.catalogue import ARCHITECTURES
-from glomkeras.networks.layers import mirror_pad
+from glomkeras.networks.layers import DyeSeparation, mirror_pad
+from glomkeras.networks.weights import assign_weights, named_weights
 from glomkeras.serving.model import METADATA, SIGNATURES
 
 _IMAGE = tf.TensorSpec([None, None, None, 3], tf.uint8, name="image")
 
 
 def write_saved_model(
-    trained: keras.Model, mpp: float, training: dict[str, Any], folder: Path
+    trained: keras.Model,
+    mpp: float,
+    training: dict[str, Any],
+    folder: Path,
+    *,
+    encoder: bool = False,
 ) -> None:
     """Write `folder` whole or not at all. `training` says how the network was trained."""
     weights = {name: variable.numpy() for name, variable in named_weights(trained).items()}
-    network = build_network(trained.name)  # a copy, free of any distribution strategy
+    # A copy, free of any distribution strategy.
+    network = (build_encoder if encoder else build_network)(trained.name)
     assign_weights(network, weights)
     archive = keras.export.ExportArchive()
     for precision, signature in SIGNATURES.items():
-        archive.add_endpoint(signature, _endpoint(network, precision))
+        archive.add_endpoint(signature, endpoint(network, precision))
     archive.add_variable_collection("weights_in_order", list(named_weights(network).values()))
     metadata = {
         "mpp": mpp,
@@ -55,8 +62,8 @@ def _tensor_names(folder: Path) -> dict[str, dict[str, str]]:
     }
 
 
-def _endpoint(network: keras.Model, precision: str) -> Callable[..., Any]:
-    """Trace the network in one precision. Every endpoint reads the same float32 weights."""
+def endpoint(network: keras.Model, precision: str | None = None) -> Callable[..., Any]:
+    """Trace a segmenter or an encoder for images of any size, in its own precision or another."""
     architecture = ARCHITECTURES[network.name]
     margin = architecture.margin
 
@@ -64,12 +71,15 @@ def _endpoint(network: keras.Model, precision: str) -> Callable[..., Any]:
         size = tf.shape(image)[1:3]
         if margin:
             image = mirror_pad(image, margin, architecture.input_size(size) - size - margin)
-        logits = tf.squeeze(network(image, training=False), -1)
-        return {"probability": tf.sigmoid(logits[:, : size[0], : size[1]])}
+        output = network(image, training=False)
+        if output.shape.rank == 2:
+            return {"embedding": output}
+        return {"probability": tf.sigmoid(tf.squeeze(output, -1)[:, : size[0], : size[1]])}
 
-    # The last layer stays in float32, and so do the logits.
-    for layer in network.layers[:-1]:
-        layer.dtype_policy = precision
+    # Every endpoint reads the same float32 weights. The dyes and the output stay in float32.
+    for layer in network.layers[:-1] if precision else []:
+        if not isinstance(layer, DyeSeparation):
+            layer.dtype_policy = precision
     function = tf.function(predict, input_signature=[_IMAGE], autograph=False)
     function.get_concrete_function()
     return function

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from glomkeras.errors import OutputError
 from glomkeras.files import PathLike, staged
-from glomkeras.serving.model import METADATA, load_model, version_folders
+from glomkeras.serving.model import METADATA, find_model, version_folders
 
 
 def export(run: PathLike, out: PathLike) -> Path:
@@ -13,7 +13,7 @@ def export(run: PathLike, out: PathLike) -> Path:
 
     The version appears all at once, so a server never loads half of it.
     """
-    model, out = load_model(run), Path(out)
+    model, out = find_model(run), Path(out)
     if (out / METADATA).exists() or (out / "run.json").exists():
         raise OutputError(f"{out} is a model or a run itself. Give the folder of the versions.")
     version = out / str(max(version_folders(out), default=0) + 1)

@@ -13,6 +13,11 @@ class Box(NamedTuple):
     width: int
     height: int
 
+    @property
+    def bounds(self) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom."""
+        return self.x, self.y, self.x + self.width, self.y + self.height
+
     def grown(self, margin: int) -> "Box":
         x, y, width, height = self
         return Box(x - margin, y - margin, width + 2 * margin, height + 2 * margin)
@@ -33,3 +38,8 @@ class Box(NamedTuple):
         rows = range(self.y // height * height, self.y + self.height, height)
         columns = range(self.x // width * width, self.x + self.width, width)
         return (Box(x, y, width, height) for y, x in product(rows, columns))
+
+
+def scaled_extent(size: tuple[int, int], factor: float) -> Box:
+    """An image of this (width, height), with `factor` times as many pixels a side."""
+    return Box(0, 0, *(max(round(side * factor), 1) for side in size))

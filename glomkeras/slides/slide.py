@@ -11,10 +11,10 @@ import numpy as np
 import openslide
 from PIL import Image
 
-from glomkeras.errors import SlideError
+from glomkeras.errors import NoScaleError, SlideError
 from glomkeras.files import PathLike
 from glomkeras.progress import warn_once
-from glomkeras.slides.box import Box
+from glomkeras.slides.box import Box, scaled_extent
 from glomkeras.slides.picture import PictureSource
 from glomkeras.slides.source import Source
 from glomkeras.slides.tiff import TiffSource
@@ -53,8 +53,7 @@ class Slide:
 
     def extent(self, mpp: float) -> Box:
         """The whole image, in pixels of `mpp` µm."""
-        width, height = (max(round(side * self.mpp / mpp), 1) for side in (self.width, self.height))
-        return Box(0, 0, width, height)
+        return scaled_extent((self.width, self.height), self.mpp / mpp)
 
     def read(self, box: Box, mpp: float) -> np.ndarray:
         """RGB uint8 `[height, width, 3]` of a box inside `extent(mpp)`.
@@ -108,7 +107,7 @@ class Slide:
             if believable:
                 return stated
             says = f"states an implausible {x:.4g} × {y:.4g}" if stated else "does not state its"
-            raise SlideError(
+            raise NoScaleError(
                 f"{self.path} {says} µm per pixel: "
                 "give it with --mpp, or in a manifest's mpp column."
             )

@@ -9,6 +9,7 @@ from glomkeras.slides.box import Box
 from glomkeras.slides.slide import Slide
 
 MASK_MPP = 32.0
+MOST_PLACES = 20_000  # that a sampler remembers for each image
 _FLAT = 6  # grey levels between a glass pixel's neighbours, at most
 _STAINED = 12  # grey levels from the glass colour, at least
 _LARGEST_LUMEN = 9  # mask pixels; narrower gaps, such as Bowman's space, count as tissue
@@ -54,6 +55,14 @@ def find_tissue(slide: Slide) -> Tissue:
     mask = (~empty).view(np.uint8)
     closed = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _square(_LARGEST_LUMEN))
     return Tissue(mask.view(bool), cv2.dilate(closed, _square(3)).view(bool))
+
+
+def tissue_places(slide: Slide, random: np.random.Generator) -> np.ndarray:
+    """Random points `[n, 2]` on the tissue, in µm. If there is none, the slide's centre."""
+    cells = random.permutation(np.argwhere(find_tissue(slide).reach)[:, ::-1])[:MOST_PLACES]
+    if not len(cells):
+        return np.array([[slide.width, slide.height]]) * slide.mpp / 2
+    return (cells + 0.5) * MASK_MPP
 
 
 def _strongest(channels: np.ndarray) -> np.ndarray:

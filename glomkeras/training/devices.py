@@ -1,12 +1,14 @@
 """Choose the devices, and the precision that is fastest on them."""
 
 from contextlib import suppress
+from functools import cache
 
 import tensorflow as tf
 
 from glomkeras.machine import cores, has_native_bfloat16, native_logs_hidden
 
 
+@cache  # a second strategy in one process would reuse the keys of the first's collective operations
 def choose_strategy() -> tf.distribute.Strategy:
     """Mirrored over all GPUs, or over all logical CPUs, whenever there are several."""
     with native_logs_hidden():

@@ -1,5 +1,6 @@
 """A run's history, as a CSV, TensorBoard logs and a picture."""
 
+import math
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 
 from glomkeras.files import staged, write_table
 
-_AXES = ("step", "seconds")
+_AXES = ("stage", "step", "seconds")
 
 
 class History:
@@ -24,7 +25,7 @@ class History:
     def add(self, row: dict[str, float]) -> None:
         self._rows.append(row)
         self._log(row)
-        write_table(self._folder / "history.csv", list(row), self._rows)
+        write_table(self._folder / "history.csv", _columns(self._rows), self._rows)
 
     def _log(self, row: dict[str, float]) -> None:
         with self._writer.as_default(int(row["step"])):
@@ -36,15 +37,24 @@ class History:
         self._writer.close()
 
 
+def _columns(rows: list[dict[str, float]]) -> list[str]:
+    return list(dict.fromkeys([*_AXES, *(name for row in rows for name in row)]))
+
+
 def draw_curves(rows: list[dict[str, float]], path: Path) -> None:
     """One panel a quantity, with its validation curve where there is one."""
-    names = [name for name in rows[0] if name not in _AXES and not name.startswith("validation_")]
+    columns = _columns(rows)
+    names = [name for name in columns if name not in _AXES and not name.startswith("validation_")]
     figure = Figure((3.4 * len(names), 3), layout="constrained")
     steps = [row["step"] for row in rows]
+    stage_ends = {row["stage"]: row["step"] for row in rows}
     for name, panel in zip(names, figure.subplots(1, len(names)), strict=True):
-        panel.plot(steps, [row[name] for row in rows], ".-", label="training")
-        if f"validation_{name}" in rows[0]:
-            panel.plot(steps, [row[f"validation_{name}"] for row in rows], ".-", label="validation")
+        for column, label in [(name, "training"), (f"validation_{name}", "validation")]:
+            if column in columns:
+                panel.plot(steps, [row.get(column, math.nan) for row in rows], ".-", label=label)
+        for step in list(stage_ends.values())[:-1]:
+            panel.axvline(step, color="0.85", zorder=0)
+        if f"validation_{name}" in columns:
             panel.legend()
         panel.set(title=name.replace("_", " "), xlabel="step")
     with staged(path) as stage:

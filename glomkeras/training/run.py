@@ -3,6 +3,7 @@
 import shutil
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -12,12 +13,26 @@ from typing import Any, Self
 import filelock
 import yaml
 
+from glomkeras.data.dataset import Case, fingerprint
 from glomkeras.errors import OutputError
 from glomkeras.files import read_record, write_bytes, write_record
 from glomkeras.machine import cores, cpu_facts
+from glomkeras.recipes.common import Recipe
+from glomkeras.training.start import Start
 
 _LIBRARIES = ("glomkeras", "tensorflow", "keras", "albumentations", "numpy", "openslide-python")
 _HEARTBEAT_SECONDS = 1.0
+
+
+def describe_request(
+    recipe: Recipe, seed: int, cases: Sequence[Case], start: Start
+) -> dict[str, Any]:
+    return {
+        "config": recipe.as_dict(),
+        "seed": seed,
+        "dataset": fingerprint(cases),
+        "starting model": start.model.fingerprint if start.model else None,
+    }
 
 
 class Run:
@@ -93,7 +108,7 @@ class Run:
 
     def _begin(self, stack: ExitStack) -> None:
         self._started -= self._record["seconds"]
-        for leftover in [self.model, *self.folder.glob(".partial-*")]:
+        for leftover in [self.model, *self.folder.rglob(".partial-*")]:
             shutil.rmtree(leftover, ignore_errors=True)
             leftover.unlink(missing_ok=True)
         self._writing = threading.Lock()

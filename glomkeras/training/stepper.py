@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from glomkeras.errors import RecipeError
 from glomkeras.objectives.objective import Batch, Logs, Objective
-from glomkeras.recipe import Optimizer
+from glomkeras.recipes.common import Optimizer
+from glomkeras.training.lars import Lars
 
 
 class Stepper:
@@ -21,16 +22,16 @@ class Stepper:
     def __init__(
         self, objective: Objective, settings: Optimizer, strategy: tf.distribute.Strategy
     ) -> None:
-        self.objective, self._strategy = objective, strategy
+        self.objective, self.settings, self._strategy = objective, settings, strategy
         with strategy.scope():
-            optimizer = keras.optimizers.Adam(weight_decay=settings.weight_decay or None)
-            optimizer.exclude_from_weight_decay(var_names=["bias", "scale"])
-            optimizer.build(objective.trainable_variables)
+            optimizer = _optimizer(settings)
+            optimizer.build(objective.learnt)
             objective.compile(optimizer, jit_compile=False)
         self.variables = [*objective.weights, *optimizer.variables]
 
-        def train(batch: Batch, rate: tf.Tensor) -> Logs:
+        def train(batch: Batch, rate: tf.Tensor, progress: tf.Tensor) -> Logs:
             optimizer.learning_rate.assign(rate)
+            objective.progress.assign(progress)
             return self._run(objective.train_step, batch)
 
         self._train = tf.function(train, autograph=False)
@@ -38,8 +39,12 @@ class Stepper:
             lambda batch: self._run(objective.test_step, batch), autograph=False
         )
 
-    def train(self, batch: Sequence[np.ndarray], rate: float) -> dict[str, float]:
-        logs = self._train(self._tensors(batch), tf.constant(rate, tf.float32))
+    def train(
+        self, batch: Sequence[np.ndarray], rate: float, progress: float = 0
+    ) -> dict[str, float]:
+        logs = self._train(
+            self._tensors(batch), *(tf.constant(it, tf.float32) for it in (rate, progress))
+        )
         return {name: float(value) for name, value in logs.items()}
 
     def test(self, batch: Sequence[np.ndarray]) -> dict[str, float]:
@@ -61,3 +66,11 @@ class Stepper:
             )
         )
         return self._strategy.reduce("mean", self._strategy.run(step, (shares,)), axis=None)
+
+
+def _optimizer(settings: Optimizer) -> keras.optimizers.Optimizer:
+    if settings.name == "lars":
+        return Lars(kernel_decay=settings.weight_decay)
+    adam = keras.optimizers.Adam(weight_decay=settings.weight_decay or None)
+    adam.exclude_from_weight_decay(var_names=["bias", "scale"])
+    return adam

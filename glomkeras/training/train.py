@@ -1,20 +1,22 @@
 """`train`: check everything that can be checked, claim the run folder, then start TensorFlow."""
 
-import hashlib
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-import shapely
-
-from glomkeras.data.dataset import Case, count_labels, load_labelled
-from glomkeras.errors import DatasetError, ModelError, RecipeError
+from glomkeras.data.budget import draw_labels
+from glomkeras.data.dataset import Case, count_labels, label_files, load_cases, load_labelled
+from glomkeras.data.labels import write_labels
+from glomkeras.errors import DatasetError
 from glomkeras.files import PathLike
 from glomkeras.machine import start_tensorflow
 from glomkeras.progress import log
-from glomkeras.recipe import Recipe, load_recipe
-from glomkeras.serving.model import Model, load_model
-from glomkeras.training.run import Run
+from glomkeras.recipes.loading import budget_of, load_recipe, require_seed
+from glomkeras.recipes.segmenter import SegmenterRecipe
+from glomkeras.training.run import Run, describe_request
+from glomkeras.training.start import find_start
+
+_COUNTED = ("outlines", "empty_regions")
 
 
 def train(
@@ -24,7 +26,10 @@ def train(
     minutes: float | None = None,
     steps: int | None = None,
     init: PathLike | None = None,
-    config: PathLike = "default",
+    labels: int | str | None = None,
+    stain: str | None = None,
+    freeze_encoder: bool = False,
+    config: PathLike | None = None,
     settings: Iterable[str] = (),
     seed: int = 0,
 ) -> Path:
@@ -36,81 +41,78 @@ def train(
         minutes: bounds the whole call, summed over restarts.
         steps: instead of `minutes`. With neither, the recipe's budget holds.
         init: `shipped`, `imagenet`, `random`, a run or an export. By default, the recipe's.
-        config: a built-in recipe's name, or a YAML file.
+        labels: use only this many outlines (30), or this share ("5%"), of the complete labels.
+        stain: use this stain's rows only.
+        freeze_encoder: train the decoder alone.
+        config: a built-in recipe's name, or a YAML file. By default, `default`.
         settings: `key=value` texts that change the recipe.
-        seed: of the random weights, the patches and their augmentation.
+        seed: of the random weights, the label draw, the patches and their augmentation.
     """
     started = time.monotonic()
-    if not 0 <= seed < 2**32:
-        raise RecipeError(f"The seed must be 0 to {2**32 - 1}, not {seed}.")
-    budget = {unit: n for unit, n in [("minutes", minutes), ("steps", steps)] if n is not None}
-    overrides = {"budget": budget, "init": str(init or "")}
-    recipe = load_recipe(config, settings, **{key: it for key, it in overrides.items() if it})
-    cases = load_labelled(dataset, {*recipe.splits, "validation"})
-    training = [case for case in cases if case.row.split in recipe.splits]
-    validation = [case for case in cases if case.row.split not in recipe.splits]
-    labels = {"training": count_labels(training), "validation": count_labels(validation)}
-    _require_both_classes(labels["training"], dataset)
-    parent = _parent_model(recipe)
-    weights = {}
-    if recipe.init == "imagenet":
-        from glomkeras.networks.imagenet import imagenet_weights
-
-        weights = imagenet_weights()
-    request = {
-        "config": recipe.as_dict(),
-        "seed": seed,
-        "dataset": _fingerprint(cases),
-        "starting model": parent.fingerprint if parent else None,
-    }
-    with Run(Path(out), request, labels, started) as run:
+    recipe = load_recipe(
+        config,
+        settings,
+        budget=budget_of(minutes, steps),
+        init=init and str(init),
+        labels=labels,
+        stain=stain,
+        freeze_encoder=freeze_encoder or None,
+    )
+    require_seed(seed)
+    training, validation = _cases(dataset, recipe, seed)
+    start = find_start(recipe, training)
+    recipe = recipe.model_copy(update={"network": start.network})
+    counts = {"training": count_labels(training), "validation": count_labels(validation)}
+    request = describe_request(recipe, seed, [*training, *validation], start)
+    with Run(Path(out), request, counts, started) as run:
         if run.finished:
             log.info("%s is finished already.", run.folder)
             return run.folder
         log.info(
-            "Training on %d outlines in %d image(s), and validating on %d, from %s weights.",
-            *(labels["training"][what] for what in ("outlines", "images")),
-            labels["validation"]["outlines"],
+            "Training from %s weights on %d image(s). Labels used in all: %d outlines and "
+            "%d empty regions, of which %d and %d for validation.",
             recipe.init,
+            len(training),
+            *(sum(it[what] for it in counts.values()) for what in _COUNTED),
+            *(counts["validation"][what] for what in _COUNTED),
         )
+        for case, file in label_files(run.folder / "drawn-labels", training).items():
+            if recipe.labels and case.labels:
+                write_labels(file, case.labels)
         start_tensorflow()
         from glomkeras.training.segmenter import train_segmenter
+        from glomkeras.training.trainer import Trainer
 
-        train_segmenter(run, recipe, seed, training, validation, parent or weights)
+        train_segmenter(Trainer(run, recipe, seed, start), recipe, training, validation)
     return run.folder
 
 
-def _require_both_classes(counts: dict[str, int], dataset: PathLike) -> None:
+def _cases(dataset: PathLike, recipe: SegmenterRecipe, seed: int) -> tuple[list[Case], list[Case]]:
+    """Those to learn from, with the unlabelled ones that self-training can use, and to validate."""
+    training = load_labelled(dataset, recipe.splits, recipe.stain)
+    if recipe.labels:
+        training = draw_labels(training, recipe.labels, seed)
+    counts = count_labels(training)
     if not counts["outlines"]:
         raise DatasetError(f"{dataset} has no glomerulus outlines in its train rows.")
-    if not counts["complete_images"] and not counts["regions"]:
+    if recipe.self_training.rounds:
+        # The network cannot be trusted to label a stain that it has seen no label in.
+        stains = {case.row.stain.casefold() for case in training if case.labels}
+        images = {case.row.image for case in training}
+        training += load_cases(
+            dataset,
+            lambda row: (
+                row.split in recipe.splits
+                and row.stain.casefold() in stains
+                and row.image not in images
+            ),
+        )
+    elif counts["complete_images"] or counts["regions"]:
+        training = [case for case in training if case.labels]
+    else:
         raise DatasetError(
             f"{dataset} marks nothing as background: its rows are partial and have no Region* "
-            "shapes. Draw Region* shapes, and outline every glomerulus inside them."
+            "shapes. Draw some, or use the default config, which needs none."
         )
-
-
-def _parent_model(recipe: Recipe) -> Model | None:
-    if recipe.init in ("imagenet", "random"):
-        return None
-    parent = load_model(None if recipe.init == "shipped" else recipe.init)
-    if parent.metadata["network"] != recipe.network:
-        raise ModelError(
-            f"--init {recipe.init} is a {parent.metadata['network']} network, "
-            f"but the config asks for {recipe.network}."
-        )
-    return parent
-
-
-def _fingerprint(cases: Sequence[Case]) -> str:
-    """Changes with the images and labels, but not when their folder moves."""
-    digest = hashlib.sha256()
-    for case in cases:
-        image = case.row.image
-        digest.update(repr((image.name, image.stat().st_size, case.mpp, case.row.split)).encode())
-        if case.labels:
-            for areas in (case.labels.glomeruli, case.labels.regions):
-                digest.update(
-                    b"complete" if areas is None else shapely.GeometryCollection(areas).wkb
-                )
-    return digest.hexdigest()[:16]
+    held_out = {"validation"} - {*recipe.splits} if recipe.validates else set()
+    return training, load_labelled(dataset, held_out, recipe.stain)

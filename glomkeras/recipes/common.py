@@ -1,0 +1,73 @@
+"""The settings that every kind of run has."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from glomkeras.networks.catalogue import ARCHITECTURES
+from glomkeras.slides.slide import COARSEST_MPP, FINEST_MPP
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Part = Annotated[float, Field(gt=0, lt=1)]
+Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+Sigma = Annotated[float, Field(ge=0, le=10)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Budget(Section):
+    minutes: Positive | None = None
+    steps: Annotated[int, Field(gt=0)] | None = None
+    epochs: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_unit(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) != 1:
+            raise ValueError("give one of minutes, steps and epochs")
+        return self
+
+
+class Patches(Section):
+    size: Annotated[int, Field(ge=32, le=2048)]
+    batch: Annotated[int, Field(ge=1, le=4096)]
+
+
+class Optimizer(Section):
+    name: Literal["adam", "lars"]
+    learning_rate: Positive
+    weight_decay: NotNegative
+    warmup: Share
+    decay: Literal["linear", "cosine", "step", "plateau"]
+
+
+class Recipe(Section):
+    format_version: int
+    network: str
+    init: str
+    mpp: Annotated[float, Field(ge=FINEST_MPP, le=COARSEST_MPP)]
+    stain: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    keep: Literal["best", "last"]
+    budget: Budget
+    patches: Patches
+    optimizer: Optimizer
+
+    @model_validator(mode="after")
+    def _fits_the_network(self) -> Self:
+        if self.network not in ARCHITECTURES:
+            raise ValueError(f"network is {self.network!r}; use {', '.join(ARCHITECTURES)}")
+        architecture = ARCHITECTURES[self.network]
+        fitting = architecture.input_size(max(self.patches.size - 2 * architecture.margin, 1))
+        if fitting != self.patches.size:
+            raise ValueError(
+                f"the {self.network} network cannot take patches.size {self.patches.size}; "
+                f"the next size that fits is {fitting}"
+            )
+        if self.init == "imagenet" and architecture.family != "compact":
+            raise ValueError(f"the {self.network} network has no ImageNet weights")
+        return self
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)

@@ -1,0 +1,76 @@
+"""`pretrain`: check everything that can be checked, claim the run folder, then start TensorFlow."""
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from glomkeras.data.dataset import Case, load_cases, load_pictures
+from glomkeras.data.tissue_patches import TissueSampler
+from glomkeras.errors import DatasetError, RecipeError
+from glomkeras.files import PathLike
+from glomkeras.machine import start_tensorflow
+from glomkeras.progress import log
+from glomkeras.recipes.loading import budget_of, load_pretraining_recipe, require_seed, validated
+from glomkeras.recipes.pretraining import PretrainingRecipe
+from glomkeras.training.run import Run, describe_request
+from glomkeras.training.start import find_start
+
+
+def pretrain(
+    source: PathLike,
+    out: PathLike,
+    *,
+    method: str,
+    minutes: float | None = None,
+    steps: int | None = None,
+    init: PathLike | None = None,
+    stain: str | None = None,
+    mpp: float | None = None,
+    config: PathLike | None = None,
+    settings: Iterable[str] = (),
+    seed: int = 0,
+) -> Path:
+    """Pre-train an encoder without labels, and return the run folder, which `train` can start from.
+
+    Args:
+        source: a manifest, of which the train rows' images are used, or a folder of images.
+        method: `simclr`, `byol` or `hr-cs-co`.
+        stain: use this stain's rows only. For a folder, it names the stain.
+        mpp: µm per pixel of a folder's images. Without it, those that do not say are not rescaled.
+        config: a built-in recipe's name, or a YAML file. By default, the method's own.
+
+    The other arguments are those of `train`.
+    """
+    started = time.monotonic()
+    options = {"budget": budget_of(minutes, steps), "init": init and str(init), "stain": stain}
+    recipe = load_pretraining_recipe(method, config, settings, **options)
+    require_seed(seed)
+    cases = _cases(Path(source), recipe, mpp)
+    start = find_start(recipe, cases)
+    recipe = validated(type(recipe), recipe.as_dict() | {"network": start.network}, config)
+    sampler = TissueSampler(cases, recipe.mpp, recipe.patches.size, seed)
+    request = describe_request(recipe, seed, cases, start)
+    with Run(Path(out), request, {}, started) as run:
+        if run.finished:
+            log.info("%s is finished already.", run.folder)
+            return run.folder
+        log.info(
+            "Pre-training by %s on %d image(s), from %s weights.", method, len(cases), recipe.init
+        )
+        start_tensorflow()
+        from glomkeras.training.encoder import train_encoder
+        from glomkeras.training.trainer import Trainer
+
+        train_encoder(Trainer(run, recipe, seed, start), recipe, cases, sampler)
+    return run.folder
+
+
+def _cases(source: Path, recipe: PretrainingRecipe, mpp: float | None) -> list[Case]:
+    if source.is_dir():
+        return load_pictures(source, recipe.stain or "", mpp, recipe.mpp)
+    if mpp is not None:
+        raise RecipeError("--mpp is for a folder. A manifest gives the scale in its mpp column.")
+    cases = load_cases(source, lambda row: row.split == "train", recipe.stain, labels=False)
+    if not cases:
+        raise DatasetError(f"{source} has no train rows.")
+    return cases

@@ -1,0 +1,64 @@
+"""The weights that a run starts from, found without importing TensorFlow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from glomkeras.data.dataset import Case
+from glomkeras.errors import DatasetError, ModelError
+from glomkeras.networks.catalogue import ARCHITECTURES
+from glomkeras.recipes.common import Recipe
+from glomkeras.serving.model import Model, find_model
+
+
+@dataclass(frozen=True)
+class Start:
+    """An earlier model, or some named weights, or neither. The other weights are drawn at random.
+
+    Attributes:
+        name: what a model says of its start. It holds no path.
+        network: the recipe's, or the variant of it that the earlier model has.
+    """
+
+    name: str
+    network: str
+    model: Model | None = None
+    weights: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def find_start(recipe: Recipe, cases: Sequence[Case]) -> Start:
+    """The recipe's `init`, if it fits the recipe and the stains of the cases."""
+    start = _find(recipe)
+    if ARCHITECTURES[start.network].by_dye:
+        stains = {case.row.stain.casefold(): case.row.stain or "unnamed" for case in cases}
+        if len(stains) > 1:
+            raise DatasetError(
+                f"HR-CS-CO is one model a stain, and the rows have {', '.join(stains.values())}: "
+                "choose one with --stain."
+            )
+        known = start.model.metadata["training"]["stains"] if start.model else []
+        if known and not stains.keys() <= {"", known[0].casefold()}:
+            raise ModelError(
+                f"--init {recipe.init} separates the dyes of {known[0]}, "
+                f"and the rows are {cases[0].row.stain}."
+            )
+    return start
+
+
+def _find(recipe: Recipe) -> Start:
+    init, network = recipe.init, recipe.network
+    if init == "random":
+        return Start(init, network)
+    if init == "imagenet":
+        from glomkeras.networks.imagenet import imagenet_weights  # slow to import
+
+        return Start(init, network, weights=imagenet_weights(by_dye=ARCHITECTURES[network].by_dye))
+    model = find_model(None if init == "shipped" else init)
+    its = model.metadata["network"]
+    if network not in (its, ARCHITECTURES[its].family):
+        raise ModelError(
+            f"--init {init} is a {its} network, but the config asks for {network}: "
+            "choose another --config or --init."
+        )
+    return Start(init if init == "shipped" else f"model {model.fingerprint}", its, model)

@@ -1,0 +1,130 @@
+"""What every kind of run does around the fit path: devices, the budget, and the stored model."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+
+import keras
+import numpy as np
+
+from glomkeras.data.dataset import Case
+from glomkeras.data.dyes import Dyes, draw_dyes, find_dyes
+from glomkeras.networks.catalogue import ARCHITECTURES
+from glomkeras.networks.weights import adapt_input, assign_weights, named_weights
+from glomkeras.objectives.objective import Objective
+from glomkeras.progress import log
+from glomkeras.recipes.common import Recipe
+from glomkeras.recipes.pretraining import PretrainingRecipe
+from glomkeras.serving.saved_model import read_weights, write_saved_model
+from glomkeras.training.checkpoint import State
+from glomkeras.training.devices import choose_precision, choose_strategy, share_cores
+from glomkeras.training.fit import Stage, fit
+from glomkeras.training.history import draw_curves
+from glomkeras.training.run import Run
+from glomkeras.training.schedule import Limit, StepLimit, TimeLimit
+from glomkeras.training.start import Start
+from glomkeras.training.stepper import Stepper
+
+_LAST_VALIDATION = 0.005  # its share of the time, at most
+_SAMPLE_PATCHES = 128
+_LARS_BATCH = 256  # the batch that a LARS rate is stated for
+_CHECKS = 20  # in a run whose budget is not in epochs
+
+
+class Trainer:
+    """Build inside `building`, then call `initialise`, `stepper`, `fit` and `finish` in turn."""
+
+    def __init__(self, run: Run, recipe: Recipe, seed: int, start: Start) -> None:
+        self.run, self.seed, self.start, self._recipe = run, seed, start, recipe
+        self._is_encoder = isinstance(recipe, PretrainingRecipe)
+        share_cores(recipe.patches.batch * recipe.patches.size**2)
+        keras.utils.set_random_seed(seed)
+        self._strategy, self._precision = choose_strategy(), choose_precision()
+        self._closing_seconds = 2.0
+
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        """Layers made here get the run's devices and precision."""
+        began, policy = time.process_time(), keras.config.dtype_policy()
+        keras.config.set_dtype_policy(self._precision)
+        try:
+            with self._strategy.scope():
+                yield
+        finally:
+            keras.config.set_dtype_policy(policy)
+        # The end of a run is mostly Python building graphs, as this was: it gauges the machine.
+        self._closing_seconds += 10 * (time.process_time() - began)
+
+    def initialise(
+        self, network: keras.Model, patches: Callable[[int], np.ndarray], stain: str
+    ) -> Dyes | None:
+        """Load the starting weights, and fit the input layers to some batches of plain patches.
+
+        Returns the dyes, if the network separates them.
+        """
+        batches = math.ceil(_SAMPLE_PATCHES / self._recipe.patches.batch)
+        sample = cache(lambda: np.concatenate(list(map(patches, range(batches)))))
+        dyes = find_dyes(stain, sample()) if ARCHITECTURES[network.name].by_dye else None
+        if parent := self.start.model:
+            weights = read_weights(parent.folder)
+            if self._is_encoder:  # of a segmenter, it takes all but the decoder
+                weights = {name: weights[name] for name in named_weights(network)}
+            assign_weights(network, weights)
+        else:
+            assign_weights(network, self.start.weights)
+            adapt_input(network, sample, dyes.unmixing if dyes else None)
+        if dyes:
+            shown = sample()[:8]
+            planes = network.get_layer("dyes")(shown).numpy()
+            draw_dyes(shown, planes, self.run.folder / "dyes.png")
+        return dyes
+
+    def stepper(self, objective: Objective) -> Stepper:
+        settings = self._recipe.optimizer
+        if settings.name == "lars":
+            rate = settings.learning_rate * self._recipe.patches.batch / _LARS_BATCH
+            settings = settings.model_copy(update={"learning_rate": rate})
+        return Stepper(objective, settings, self._strategy)
+
+    def checks(self, share: float) -> int:
+        """How many checks a stage gets that has this share of the budget: one an epoch."""
+        return max(round(share * max(self._recipe.budget.epochs or 0, _CHECKS)), 1)
+
+    def fit(self, stages: Sequence[Stage], steps_an_epoch: float) -> State:
+        state = fit(stages, self._limit(steps_an_epoch), self.run)
+        draw_curves(state.history, self.run.folder / "curves.png")
+        return state
+
+    def finish(self, network: keras.Model, state: State, cases: Sequence[Case]) -> None:
+        """Store the model. It gets passed around, so it names no path, file or patient."""
+        run = self.run
+        kept = next(row for row in state.history if row["step"] == (state.best_step or state.step))
+        result = {
+            "steps": state.step,
+            "kept_step": kept["step"],
+            "kept_loss": kept.get("validation_loss", kept["loss"]),
+            "precision": self._precision,
+            "replicas": self._strategy.num_replicas_in_sync,
+        }
+        story = {
+            "config": self._recipe.as_dict() | {"init": self.start.name},
+            "seed": self.seed,
+            "labels": run.labels,
+            "stains": sorted({case.row.stain for case in cases} - {""}),
+            "minutes": round(run.seconds / 60, 2),
+            **result,
+        }
+        write_saved_model(network, self._recipe.mpp, story, run.model, encoder=self._is_encoder)
+        run.finish(result)
+        log.info("Trained for %d steps in %.1f min: %s", state.step, run.seconds / 60, run.folder)
+
+    def _limit(self, steps_an_epoch: float) -> Limit:
+        budget = self._recipe.budget
+        if not budget.minutes:
+            return StepLimit(budget.steps or math.ceil((budget.epochs or 0) * steps_an_epoch))
+        usable = budget.minutes * 60 * (1 - _LAST_VALIDATION) - self._closing_seconds
+        if usable < self.run.seconds:
+            log.warning("The time is used up already. The run ends after one more step.")
+        return TimeLimit(time.monotonic() + usable - self.run.seconds)
