@@ -7,6 +7,7 @@ splits: [train]
 validation: auto
 keep: last
 freeze_encoder: false
+rounds: [0.2, 0.5]
 budget:
   minutes: 10
 patches:
@@ -14,7 +15,7 @@ patches:
   batch: 8
   glomerulus_share: 0.7
   glass_share: 0.04
-  paste_share: 0.0
+  paste_share: 0.5
 geometry:
   probability: 1.0
   shift: 0.4
@@ -32,7 +33,6 @@ colour:
 loss:
   dice_weight: 1.0
 self_training:
-  rounds: [0.1, 0.25, 0.5]
   share: 0.75
   confidence: 0.9
 optimizer:

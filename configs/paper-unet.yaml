@@ -4,6 +4,7 @@ network: unet
 init: random
 mpp: 0.506
 keep: best
+rounds: []
 budget:
   epochs: 250
 patches:
@@ -28,8 +29,6 @@ colour:
   random_dyes: 0.0
 loss:
   dice_weight: 0.0
-self_training:
-  rounds: []
 optimizer:
   learning_rate: 1.0e-4
   weight_decay: 0.0

@@ -4,5 +4,3 @@ init: imagenet
 splits: [train, validation]
 budget:
   steps: 40000
-self_training:
-  rounds: []

@@ -1,4 +1,4 @@
 # The default recipe with the user's labels only.
 format_version: 1
 self_training:
-  rounds: []
+  share: 0

@@ -10,7 +10,7 @@ import shapely
 
 from glomkeras.slides.box import Box
 
-GLOMERULUS = "Glomerulus"
+GLOMERULUS, REGION = "Glomerulus", "Region*"
 
 Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
 

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 
 from glomkeras.data.stains import HAEMATOXYLIN, PAS, dye_basis, remix
-from glomkeras.recipes.segmenter import SegmenterRecipe
+from glomkeras.recipes.segmenter import Colour, SegmenterRecipe
 
 
 class Restain(A.ImageOnlyTransform):
@@ -61,10 +61,13 @@ class Sharpen(A.ImageOnlyTransform):
 
 def augmentation(recipe: SegmenterRecipe) -> A.Compose:
     """Call the result with `image` and `mask`. Rotation, zoom and flips are the sampler's."""
-    colour, dyes = recipe.colour, dye_basis(HAEMATOXYLIN, PAS)
-    chance, noise = colour.probability, colour.noise / 255
+    bend = A.ElasticTransform(100, 10, border_mode=cv2.BORDER_REFLECT, p=recipe.geometry.elastic)
+    return A.Compose([*[bend] * bool(bend.p), *colour_changes(recipe.colour)])
+
+
+def colour_changes(colour: Colour) -> list[A.BasicTransform]:
+    dyes, chance, noise = dye_basis(HAEMATOXYLIN, PAS), colour.probability, colour.noise / 255
     steps = [
-        A.ElasticTransform(100, 10, border_mode=cv2.BORDER_REFLECT, p=recipe.geometry.elastic),
         Restain(dyes, colour.stain_factor, colour.stain_bias, chance, colour.random_dyes),
         A.ColorJitter(
             colour.jitter, colour.jitter, colour.jitter, 0, p=chance * bool(colour.jitter)
@@ -73,7 +76,7 @@ def augmentation(recipe: SegmenterRecipe) -> A.Compose:
         Sharpen(colour.sharpen, p=chance * bool(colour.sharpen)),
         A.GaussNoise((0, noise), p=chance * bool(noise)),
     ]
-    return A.Compose([step for step in steps if step.p])
+    return [step for step in steps if step.p]
 
 
 def add_glass(

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from glomkeras.annotations.qupath import as_geojson, read_geojson
-from glomkeras.annotations.shapes import GLOMERULUS, Area, Shape
+from glomkeras.annotations.shapes import GLOMERULUS, REGION, Area, Shape
 from glomkeras.errors import DatasetError
 from glomkeras.files import write_bytes
 
@@ -50,7 +50,7 @@ def with_rims(labels: Labels, mpp: float) -> Labels:
 
 def write_labels(path: Path, labels: Labels) -> None:
     """A file that `read_labels` and QuPath read."""
-    classes = {GLOMERULUS: labels.glomeruli, "Region*": labels.regions or []}
+    classes = {GLOMERULUS: labels.glomeruli, REGION: labels.regions or []}
     write_bytes(path, as_geojson(Shape(it, name) for name in classes for it in classes[name]))
 
 

@@ -38,11 +38,7 @@ class PatchSampler:
         self._augment = augmentation(recipe) if augment else None
         self._places = cache(self._find_places)
         labels = [case.labels for case in cases if case.labels]
-        self._glomeruli = [
-            (index, shapely.get_coordinates(outline.centroid)[0] * cases[index].mpp)
-            for index, it in enumerate(labels)
-            for outline in it.glomeruli
-        ]
+        self._glomeruli = [(it, area) for it in cases if it.labels for area in it.labels.glomeruli]
         known_um2 = [
             case.mpp**2
             * (math.prod(case.size) if it.regions is None else sum(shapely.area(it.regions)))
@@ -80,12 +76,12 @@ class PatchSampler:
     def _place(self, on_glomerulus: bool, random: np.random.Generator) -> tuple[Case, np.ndarray]:
         """A case, and a point on it in the network's pixels."""
         if on_glomerulus and self._glomeruli:
-            index, centre_um = self._glomeruli[random.integers(len(self._glomeruli))]
+            case, area = self._glomeruli[random.integers(len(self._glomeruli))]
+            centre_um = shapely.get_coordinates(area.centroid)[0] * case.mpp
         else:
             index = random.choice(len(self._cases), p=self._tissue_odds)
-            places = self._places(index)
+            case, places = self._cases[index], self._places(index)
             centre_um = places[random.integers(len(places))]
-        case = self._cases[index]
         return case, centre_um.clip(0, np.multiply(case.size, case.mpp)) / self._recipe.mpp
 
     def _cut(

@@ -50,8 +50,7 @@ class Loss(Section):
 
 
 class SelfTraining(Section):
-    rounds: Annotated[list[Part], AfterValidator(lambda points: sorted(set(points)))]
-    share: Part
+    share: Annotated[float, Field(ge=0, lt=1)]
     confidence: Share
 
 
@@ -60,11 +59,16 @@ class SegmenterRecipe(Recipe):
     labels: LabelBudget | None = None
     validation: Literal["auto", "use", "ignore"]
     freeze_encoder: bool
+    rounds: Annotated[list[Part], AfterValidator(lambda points: sorted(set(points)))]
     patches: LabelledPatches
     geometry: Geometry
     colour: Colour
     loss: Loss
     self_training: SelfTraining
+
+    @property
+    def self_trains(self) -> bool:
+        return bool(self.rounds and self.self_training.share)
 
     @property
     def validates(self) -> bool:

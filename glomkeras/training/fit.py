@@ -88,7 +88,7 @@ def _steps(
 
     recent: list[dict[str, float]] = []
     clock = None  # the first step builds the graph, and counting its time would skip the warm-up
-    with closing(_prefetched(stage.begin(state.step), state.step)) as stream:
+    with closing(prefetched(stage.begin(state.step), state.step)) as stream:
         while state.progress < stage.end:
             before = done()
             rate = learning_rate(stage.stepper.settings, before, state.scores("loss"), stage.checks)
@@ -131,7 +131,7 @@ def _mean(logs: list[dict[str, float]]) -> dict[str, float]:
     return {name: fmean(it[name] for it in logs) for name in logs[0]}
 
 
-def _prefetched(batches: Batches, start: int) -> Generator[Batch, None, None]:
+def prefetched(batches: Batches, start: int) -> Generator[Batch, None, None]:
     """Cut and augment the next batches while the network works."""
     with ThreadPoolExecutor(1) as worker:
         ahead = [worker.submit(batches, start + offset) for offset in range(_BATCHES_AHEAD)]

@@ -95,7 +95,7 @@ def _cases(dataset: PathLike, recipe: SegmenterRecipe, seed: int) -> tuple[list[
     counts = count_labels(training)
     if not counts["outlines"]:
         raise DatasetError(f"{dataset} has no glomerulus outlines in its train rows.")
-    if recipe.self_training.rounds:
+    if recipe.self_trains:
         # The network cannot be trusted to label a stain that it has seen no label in.
         stains = {case.row.stain.casefold() for case in training if case.labels}
         images = {case.row.image for case in training}
