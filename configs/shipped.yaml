@@ -3,4 +3,4 @@ format_version: 1
 init: imagenet
 splits: [train, validation]
 budget:
-  steps: 40000
+  steps: 15000
