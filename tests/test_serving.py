@@ -6,7 +6,8 @@ import pytest
 from scenes import cli, python
 
 import glomkeras
-from glomkeras.networks.build import assign_weights, build_network
+from glomkeras.networks.build import build_network
+from glomkeras.networks.weights import assign_weights
 from glomkeras.recipes.loading import load_recipe
 from glomkeras.serving.saved_model import read_weights
 
