@@ -64,13 +64,13 @@ results = {}
 for strategy in (tf.distribute.get_strategy(), choose_strategy()):
     with strategy.scope():
         objective = Segmentation(build_network("compact"), 1.0)
-    objective.set_weights(start)
+    objective.network.set_weights(start)
     stepper = Stepper(objective, load_recipe().optimizer, strategy)
     loss = stepper.train((images, labels), 1e-3)["loss"]
     flat = lambda arrays: np.concatenate([np.ravel(it) for it in arrays])
     replicas = strategy.num_replicas_in_sync
     results[f"loss{replicas}"] = loss
-    results[f"update{replicas}"] = flat(objective.get_weights()) - flat(start)
+    results[f"update{replicas}"] = flat(objective.network.get_weights()) - flat(start)
     # Adam's update hides a gradient's scale. Its moments do not.
     results[f"moments{replicas}"] = flat(it.numpy() for it in objective.optimizer.variables[2:])
 np.savez(sys.argv[1] + "/results.npz", **results)
