@@ -7,7 +7,9 @@ def format_table(rows: Sequence[Mapping[str, object]]) -> str:
     """Aligned columns, headed by the rows' keys."""
     lines = [list(rows[0]), *([_text(value) for value in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join(
+        "  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines
+    )
 
 
 def _text(value: object) -> str:

@@ -13,7 +13,7 @@ _CPU_INFO = Path("/proc/cpuinfo")
 
 def cores() -> int:
     """The cores that this process may use, which a cluster's scheduler can restrict."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @cache

@@ -122,7 +122,8 @@ def test_hr_cs_co_leaves_its_decoders_alone_and_survives_saving(tmp_path):
     before = [part.get_weights() for part in parts]
     stepper.train(VIEWS, 1e-2)
     same = [
-        all(map(np.array_equal, a, b.get_weights())) for a, b in zip(before, parts, strict=True)
+        all(map(np.array_equal, a, b.get_weights(), strict=True))
+        for a, b in zip(before, parts, strict=True)
     ]
     assert same == [False, True]
     model.save(tmp_path / "a.keras")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -12,7 +11,7 @@ from glomkeras.slides.box import Box
 
 GLOMERULUS, REGION = "Glomerulus", "Region*"
 
-Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
+type Area = shapely.Polygon | shapely.MultiPolygon
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 import shapely
@@ -19,8 +18,6 @@ from glomkeras.slides.tissue import MASK_MPP, find_tissue
 
 EMPTY_REGIONS_AN_OUTLINE = 7  # the paper's ratio
 _REGION_UM = 256  # the side of the paper's patch
-
-Item = TypeVar("Item")
 
 
 def draw_labels(cases: Sequence[Case], budget: str, seed: int) -> list[Case]:
@@ -92,7 +89,7 @@ def _empty_regions(
                 yield case, square
 
 
-def _in_turn(sources: Iterable[Iterator[Item]]) -> Iterator[Item]:
+def _in_turn[Item](sources: Iterable[Iterator[Item]]) -> Iterator[Item]:
     """One from each, round after round, until all are used up."""
     waiting = deque(sources)
     while waiting:

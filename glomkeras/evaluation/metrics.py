@@ -23,7 +23,7 @@ class Tally:
     predicted_objects: int = 0
     matched_objects: int = 0
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     def scores(self) -> dict[str, float | None]:

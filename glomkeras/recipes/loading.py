@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import reduce
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
@@ -15,8 +15,6 @@ from glomkeras.files import PathLike, require_known_format
 from glomkeras.recipes.common import Section
 from glomkeras.recipes.pretraining import METHODS, PretrainingRecipe
 from glomkeras.recipes.segmenter import SegmenterRecipe
-
-Schema = TypeVar("Schema", bound=Section)
 
 
 def load_recipe(
@@ -58,7 +56,9 @@ def require_seed(seed: int) -> None:
         raise RecipeError(f"The seed must be 0 to {2**32 - 1}, not {seed}.")
 
 
-def validated(schema: type[Schema], content: dict[str, Any], source: object) -> Schema:
+def validated[Schema: Section](
+    schema: type[Schema], content: dict[str, Any], source: object
+) -> Schema:
     """Every fault in `content` goes into one error."""
     require_known_format(content.get("format_version", 1), source)
     try:

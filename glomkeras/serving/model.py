@@ -53,7 +53,7 @@ class Model:
         return self._signature(images)
 
 
-def load_model(model: "PathLike | Model | None" = None) -> Model:
+def load_model(model: PathLike | Model | None = None) -> Model:
     """A run folder, an export (its newest version) or one version. By default, the shipped one."""
     if isinstance(model, Model):
         return model

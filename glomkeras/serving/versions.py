@@ -1,6 +1,5 @@
 """`export`: publish a model as the next version in a folder that TF Serving watches."""
 
-import shutil
 from pathlib import Path
 
 from glomkeras.errors import OutputError
@@ -18,5 +17,5 @@ def export(run: PathLike, out: PathLike) -> Path:
         raise OutputError(f"{out} is a model or a run itself. Give the folder of the versions.")
     version = out / str(max(version_folders(out), default=0) + 1)
     with staged(version) as stage:
-        shutil.copytree(model.folder, stage)
+        model.folder.copy(stage)
     return version

@@ -78,7 +78,7 @@ def fit(stages: Sequence[Stage], limit: Limit, run: Run) -> State:
 
 def _steps(
     stage: Stage, start: float, state: State, limit: Limit
-) -> Generator[dict[str, float] | None, None, None]:
+) -> Generator[dict[str, float] | None]:
     """Take the stage's remaining steps. After each, yield the measures if a check is due."""
     if state.progress >= stage.end:
         return
@@ -131,7 +131,7 @@ def _mean(logs: list[dict[str, float]]) -> dict[str, float]:
     return {name: fmean(it[name] for it in logs) for name in logs[0]}
 
 
-def prefetched(batches: Batches, start: int) -> Generator[Batch, None, None]:
+def prefetched(batches: Batches, start: int) -> Generator[Batch]:
     """Cut and augment the next batches while the network works."""
     with ThreadPoolExecutor(1) as worker:
         ahead = [worker.submit(batches, start + offset) for offset in range(_BATCHES_AHEAD)]
