@@ -1,5 +1,5 @@
 import json
-import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,7 +78,7 @@ def test_a_failed_export_leaves_no_version(run, tmp_path, monkeypatch):
         target.mkdir()
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(shutil, "copytree", disk_full)
+    monkeypatch.setattr(Path, "copy", disk_full)
     with pytest.raises(OSError, match="No space"):
         glomkeras.export(run, tmp_path)
     assert not list(tmp_path.iterdir())
