@@ -1,6 +1,7 @@
 """Model-made labels and pasting: what the default recipe adds to plain supervision."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ from glomkeras.data.augmentation import paste
 from glomkeras.data.dataset import Case
 from glomkeras.data.labels import Labels
 from glomkeras.data.manifest import Row
+from glomkeras.recipes.loading import load_recipe
+from glomkeras.training import rounds
 from glomkeras.training.model_labels import label_by_model
 
 DRAWN, SURE, IN_REGION, FAINT = (60, 60), (200, 60), (60, 200), (200, 200)
@@ -30,7 +33,8 @@ def scene(tmp_path, labels):
 
 def labelled(case, folder, confidence=0.9, model=None):
     random = np.random.default_rng(0)
-    cases = label_by_model([case], model or DarkFinder(), confidence, 1e6, random, folder / "round")
+    model = model or DarkFinder()
+    cases = label_by_model([case], model, confidence, 0, 1e6, random, folder / "round")
     return cases[0].labels if cases else None
 
 
@@ -49,6 +53,19 @@ def test_the_model_labels_only_what_it_is_sure_of_and_the_user_left_open(tmp_pat
 
 def test_an_image_with_no_sure_find_is_not_called_background(tmp_path):
     assert labelled(scene(tmp_path, None), tmp_path, confidence=1.1) is None
+
+
+def test_only_the_first_finds_are_grown(tmp_path, monkeypatch):
+    monkeypatch.setattr(rounds, "_LiveModel", lambda *_: DarkFinder())
+    trainer = SimpleNamespace(seed=0, run=SimpleNamespace(folder=tmp_path))
+    case = scene(tmp_path, Labels([OUTLINE], [EMPTY_REGION], {}))
+    training, radii = rounds.Rounds(trainer, load_recipe(), [case], None), []
+    for number in (1, 2):
+        training.begin(number, steps_taken=100)
+        (file,) = tmp_path.glob(f"model-labelled/round-{number + 1}/*")
+        find = [it.area for it in read_geojson(file)[0]][1]
+        radii.append(np.sqrt(find.area / np.pi))
+    assert radii == pytest.approx([21, 20], abs=0.4)
 
 
 def test_pasting_moves_the_outline_and_nothing_far_from_it():

@@ -15,13 +15,13 @@ from glomkeras.serving.model import Model
 from glomkeras.training.survey import Sighting, survey
 
 _CLEAR_UM = 40  # around an outline, a raised probability is only its blur
-_GROWTH_UM = 4
 
 
 def label_by_model(
     cases: Sequence[Case],
     model: Model,
     confidence: float,
+    growth_um: float,
     pixels: float,
     random: np.random.Generator,
     folder: Path,
@@ -35,7 +35,7 @@ def label_by_model(
         with staged(folder) as stage:
             stage.mkdir()
             for case, sighting in survey(cases, model, pixels, random):
-                if labels := _judge(case, sighting, confidence):
+                if labels := _judge(case, sighting, confidence, growth_um):
                     write_labels(stage / files[case].name, labels)
     return [
         replace(case, labels=read_labels(file, "partial", None))
@@ -44,7 +44,7 @@ def label_by_model(
     ]
 
 
-def _judge(case: Case, sighting: Sighting, confidence: float) -> Labels | None:
+def _judge(case: Case, sighting: Sighting, confidence: float, growth_um: float) -> Labels | None:
     """Sure finds are glomeruli, doubtful ones stay unknown, and the rest is background.
 
     The user's labels come first: their outlines are kept, and their regions get no new ones.
@@ -52,8 +52,7 @@ def _judge(case: Case, sighting: Sighting, confidence: float) -> Labels | None:
     user = case.labels or Labels([], [], {})
     drawn, regions = shapely.STRtree(user.glomeruli), shapely.STRtree(user.regions or [])
     sure = [
-        # The network leaves out the parts that it doubts, so its outlines shrink round by round.
-        it.outline.convex_hull.buffer(_GROWTH_UM / case.mpp, quad_segs=2)
+        it.outline.convex_hull.buffer(growth_um / case.mpp, quad_segs=2)
         for it in sighting.found
         if it.confidence >= confidence
         and not _touches(drawn, it.outline)

@@ -22,6 +22,9 @@ from glomkeras.training.trainer import Trainer
 _SURVEYED = 1.5  # pixels for each one trained on so far; one takes a sixth of the time
 _MOST_SURVEYED = 150e6  # pixels a round, which is about what the patch cache holds
 _FIRST_GUESS_SHARE = 0.25  # of a batch
+# A network that knows few outlines leaves out the rims that it doubts. Once it has learnt from
+# grown finds it no longer does, and growing them again would make every outline too large.
+_FIRST_GROWTH_UM = 4
 
 
 class Rounds:
@@ -75,6 +78,7 @@ class Rounds:
             self._open,
             self._model(),
             self._recipe.self_training.confidence,
+            _FIRST_GROWTH_UM if number == 1 else 0,
             min(_SURVEYED * steps_taken * patches.batch * patches.size**2, _MOST_SURVEYED),
             np.random.default_rng([self._trainer.seed, number]),
             self._trainer.run.folder / "model-labelled" / f"round-{number + 1}",
