@@ -11,6 +11,7 @@ import click
 
 import glomkeras
 from glomkeras.cli.tables import format_table
+from glomkeras.machine import prefer_onednn
 
 _PATH = click.Path(path_type=Path)
 _dataset = click.argument("dataset", type=_PATH, metavar="DATASET.csv")
@@ -42,6 +43,7 @@ def main() -> None:
     """Segment glomeruli in kidney slides, and train your own segmenter. Research use only."""
     # Our own threads keep the cores busy. OpenCV's would only spin beside them.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    prefer_onednn()
     messages = logging.StreamHandler()
     messages.addFilter(logging.Filter("glomkeras"))  # the libraries' own are repeated in our errors
     logging.basicConfig(format="%(message)s", handlers=[messages], force=True)

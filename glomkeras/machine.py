@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 _CPU_INFO = Path("/proc/cpuinfo")
+_ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 
 
 def cores() -> int:
@@ -26,8 +27,33 @@ def cpu_facts() -> dict[str, str]:
 
 def has_native_bfloat16() -> bool:
     """Whether bfloat16 is faster than float32 here. Where it is emulated, it is far slower."""
-    flags = cpu_facts().get("flags", "").split()
-    return "avx512_bf16" in flags and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
+    return _has("avx512_bf16") and _uses_onednn()
+
+
+def prefer_onednn() -> None:
+    """TensorFlow leaves oneDNN off on a CPU with AVX2 alone, though it is quicker there too.
+
+    Only for a process of our own, since other code may not know that `needs_pairs`.
+    """
+    if _has("avx2"):
+        os.environ.setdefault(_ONEDNN, "1")
+
+
+def needs_pairs() -> bool:
+    """Whether a batch of one image is hundreds of times slower here than a batch of two.
+
+    For one float32 image, TensorFlow asks oneDNN for a layout that only its AVX-512 kernels take.
+    """
+    return _uses_onednn() and not _has("avx512f")
+
+
+def _uses_onednn() -> bool:
+    by_default = any(map(_has, ("avx_vnni", "avx512_vnni", "avx512_bf16")))
+    return os.environ.get(_ONEDNN, str(by_default)).lower() in ("1", "true")
+
+
+def _has(flag: str) -> bool:
+    return flag in cpu_facts().get("flags", "").split()
 
 
 @contextmanager

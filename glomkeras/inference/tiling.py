@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from glomkeras.machine import needs_pairs
 from glomkeras.networks.catalogue import ARCHITECTURES, STRIDE
 from glomkeras.progress import progress_bar
 from glomkeras.serving.model import Model
@@ -41,7 +42,8 @@ def find_fragments(
 
     def work(core: Box) -> list[Fragment]:
         seen = core.grown(architecture.context).overlap(extent)
-        probability = model.predict(slide.read(seen, model.mpp)[None])[0][core.within(seen)]
+        pixels = slide.read(seen, model.mpp)
+        probability = _predict(model, pixels, architecture.context)[core.within(seen)]
         scaled = cv2.convertScaleAbs(probability, alpha=255) * tissue.reach_in(core, model.mpp)
         return _cut_out(scaled, core, least)
 
@@ -56,6 +58,15 @@ def find_fragments(
     finally:
         workers.shutdown(cancel_futures=True)
     return fragments
+
+
+def _predict(model: Model, pixels: np.ndarray, context: int) -> np.ndarray:
+    """Where a batch must hold two images, they are the tile's overlapping halves."""
+    if not needs_pairs():
+        return model.predict(pixels[None])[0]
+    start = max(len(pixels) // 2 - context, 0) // STRIDE * STRIDE
+    upper, lower = model.predict(np.stack([pixels[: len(pixels) - start], pixels[start:]]))
+    return np.concatenate([upper[: start + context], lower[context:]])
 
 
 def _tissue_tiles(extent: Box, tissue: Tissue, mpp: float, tile: int) -> Iterator[Box]:

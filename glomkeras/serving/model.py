@@ -9,7 +9,7 @@ import numpy as np
 
 from glomkeras.errors import ModelError
 from glomkeras.files import PathLike, read_record
-from glomkeras.machine import has_native_bfloat16
+from glomkeras.machine import has_native_bfloat16, needs_pairs
 from glomkeras.serving.session import open_signature
 
 METADATA = Path("assets.extra", "glomkeras.json")
@@ -50,6 +50,8 @@ class Model:
             if self._signature is None:
                 name = SIGNATURES["mixed_bfloat16" if has_native_bfloat16() else "float32"]
                 self._signature = open_signature(self.folder, name, self.metadata["tensors"][name])
+        if len(images) == 1 and needs_pairs():
+            return self._signature(images.repeat(2, 0))[:1]
         return self._signature(images)
 
 

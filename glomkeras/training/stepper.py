@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from glomkeras.errors import RecipeError
+from glomkeras.machine import needs_pairs
 from glomkeras.objectives.objective import Batch, Logs, Objective
 from glomkeras.recipes.common import Optimizer
 from glomkeras.training.lars import Lars
@@ -56,7 +57,8 @@ class Stepper:
             raise RecipeError(
                 f"patches.batch is {len(batch[0])}, which {replicas} devices cannot share evenly."
             )
-        return tuple(tf.constant(part) for part in batch)
+        copies = 2 if len(batch[0]) == 1 and needs_pairs() else 1  # the losses are means
+        return tuple(tf.constant(part.repeat(copies, 0)) for part in batch)
 
     def _run(self, step: Callable[[Batch], Logs], batch: Batch) -> Logs:
         shares = self._strategy.experimental_distribute_values_from_function(
