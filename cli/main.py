@@ -21,6 +21,20 @@ _model = click.option(
     metavar="M",
     help="A run folder or an export. [default: the shipped model]",
 )
+_images = click.argument("images", nargs=-1, required=True, type=_PATH, metavar="IMAGE...")
+_mpp = click.option(
+    "--mpp",
+    type=float,
+    metavar="X",
+    help="µm per pixel. Needed for files that do not say; it replaces what the others say.",
+)
+
+
+def _translator(purpose: str, *, multiple: bool = False, required: bool = False) -> Any:
+    names = ["--translator", "translators" if multiple else "translator"]
+    return click.option(
+        *names, type=_PATH, metavar="RUN", multiple=multiple, required=required, help=purpose
+    )
 
 
 def _out(metavar: str, purpose: str) -> Any:
@@ -51,35 +65,41 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("images", nargs=-1, required=True, type=_PATH, metavar="IMAGE...")
+@_images
 @_out("DIR", "The folder for the results.")
 @_model
-@click.option(
-    "--mpp",
-    type=float,
-    metavar="X",
-    help="µm per pixel. Needed for files that do not say; it replaces what the others say.",
-)
-def segment(images: tuple[Path, ...], out: Path, model: Path | None, mpp: float | None) -> None:
+@_translator("Translate the images from its target stain first (MDS1).")
+@_mpp
+def segment(images: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Outline the glomeruli in slides, pictures or folders of them."""
-    glomkeras.segment(images, out, model=model, mpp=mpp)
+    glomkeras.segment(images, out, **options)
     click.echo(f"Results are in {out}; summary.csv lists them.")
 
 
-def _run_options(inits: str, configs: str) -> Callable[[Any], Any]:
-    """What `train` and `pretrain` share, with the help on their starts and configs."""
-    options = [
-        _out("RUN", "The run folder. The same command resumes there."),
-        click.option(
-            "--minutes", type=float, metavar="N", help="Bound the whole command. [default: 10]"
-        ),
-        click.option("--steps", type=int, metavar="N", help="Train for this many steps instead."),
+def _start_options(inits: str) -> list[Any]:
+    """What `train` and `pretrain` share, with the help on their default starts."""
+    return [
         click.option(
             "--init",
             metavar="shipped|imagenet|random|RUN",
             help=f"The starting weights. [default: {inits}; random in paper recipes]",
         ),
         click.option("--stain", metavar="NAME", help="Use this stain's rows only."),
+    ]
+
+
+def _run_options(configs: str, *others: Any, minutes: int = 10) -> Callable[[Any], Any]:
+    """What all training commands share, with the help on their configs."""
+    options = [
+        _out("RUN", "The run folder. The same command resumes there."),
+        click.option(
+            "--minutes",
+            type=float,
+            metavar="N",
+            help=f"Bound the whole command. [default: {minutes}]",
+        ),
+        click.option("--steps", type=int, metavar="N", help="Train for this many steps instead."),
+        *others,
         click.option("--config", metavar="NAME|FILE", help=f"{configs}, or a file."),
         click.option(
             "--set",
@@ -97,9 +117,10 @@ def _run_options(inits: str, configs: str) -> Callable[[Any], Any]:
 
 @main.command()
 @_dataset
-@_run_options("shipped", "default, supervised, paper-unet, shipped")
+@_run_options("default, supervised, paper-unet, paper-udagan, shipped", *_start_options("shipped"))
 @click.option("--labels", metavar="N|P%", help="Draw only this many of the complete labels.")
 @click.option("--freeze-encoder", is_flag=True, help="Train the decoder alone.")
+@_translator("Also learn its target stain (UDAGAN); repeatable.", multiple=True)
 def train(dataset: Path, out: Path, **options: Any) -> None:
     """Train a segmenter on a manifest's outlines."""
     glomkeras.train(dataset, out, **options)
@@ -113,7 +134,7 @@ def train(dataset: Path, out: Path, **options: Any) -> None:
     required=True,
     help="The self-supervised method.",
 )
-@_run_options("imagenet", "paper-simclr, paper-byol, paper-hr-cs-co")
+@_run_options("paper-simclr, paper-byol, paper-hr-cs-co", *_start_options("imagenet"))
 @click.option("--mpp", type=float, metavar="X", help="µm per pixel of a folder's images.")
 def pretrain(source: Path, out: Path, **options: Any) -> None:
     """Pre-train an encoder, without labels, on a manifest or a folder of images."""
@@ -122,8 +143,31 @@ def pretrain(source: Path, out: Path, **options: Any) -> None:
 
 @main.command()
 @_dataset
+@click.option("--source", required=True, metavar="STAIN", help="The stain that has labels.")
+@click.option("--target", required=True, metavar="STAIN", help="The other stain.")
+@_run_options("cyclegan, paper-cyclegan", minutes=2)
+def train_translator(dataset: Path, out: Path, **options: Any) -> None:
+    """Learn to translate between two stains, without labels."""
+    glomkeras.train_translator(dataset, out, **options)
+
+
+@main.command()
+@_images
+@_out("DIR", "The folder for the translated images.")
+@_translator("A run of train-translator.", required=True)
+@click.option("--to", metavar="STAIN", help="The stain to make. [default: the translator's target]")
+@_mpp
+def translate(images: tuple[Path, ...], out: Path, **options: Any) -> None:
+    """Show slides or pictures in another stain."""
+    glomkeras.translate(images, out, **options)
+    click.echo(f"The translated images are in {out}.")
+
+
+@main.command()
+@_dataset
 @_out("DIR", "The folder for the scores and pictures.")
 @_model
+@_translator("Translate the rows of its target stain first (MDS1); repeatable.", multiple=True)
 @click.option(
     "--split",
     type=click.Choice(["train", "validation", "test"], case_sensitive=False),
@@ -131,9 +175,9 @@ def pretrain(source: Path, out: Path, **options: Any) -> None:
     show_default=True,
     help="The rows to score.",
 )
-def evaluate(dataset: Path, out: Path, model: Path | None, split: str) -> None:
+def evaluate(dataset: Path, out: Path, **options: Any) -> None:
     """Score a model against a manifest's outlines."""
-    rows = glomkeras.evaluate(dataset, out, model=model, split=split)
+    rows = glomkeras.evaluate(dataset, out, **options)
     click.echo(format_table([row for row in rows if row["level"] in ("all", "stain")]))
     click.echo(f"Scores by patient and slide, and the worst errors, are in {out}.")
 
@@ -152,9 +196,10 @@ def study(config: Path, out: Path, dataset: Path | None) -> None:
 @main.command()
 @click.argument("run", type=_PATH)
 @_out("saved_models/NAME", "The folder of numbered versions.")
-def export(run: Path, out: Path) -> None:
+@_translator("Include it, so that the model takes its target stain (MDS1).")
+def export(run: Path, out: Path, translator: Path | None) -> None:
     """Write a run's model as the next version for TF Serving."""
-    click.echo(glomkeras.export(run, out))
+    click.echo(glomkeras.export(run, out, translator=translator))
 
 
 @main.command()

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from glomkeras.evaluation.evaluate import evaluate as evaluate
     from glomkeras.inference.segment import find_glomeruli as find_glomeruli
     from glomkeras.inference.segment import segment as segment
+    from glomkeras.inference.translate import translate as translate
     from glomkeras.serving.model import load_model as load_model
     from glomkeras.serving.versions import export as export
     from glomkeras.slides.slide import Slide as Slide
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from glomkeras.tour import demo as demo
     from glomkeras.training.pretrain import pretrain as pretrain
     from glomkeras.training.train import train as train
+    from glomkeras.training.train_translator import train_translator as train_translator
 
 # Imported on first use, so that `--help` and each command pay only for what they need.
 _HOMES = {
@@ -41,6 +43,8 @@ _HOMES = {
     "segment": "inference.segment",
     "study": "studies.study",
     "train": "training.train",
+    "train_translator": "training.train_translator",
+    "translate": "inference.translate",
 }
 __all__ = list(_HOMES)
 

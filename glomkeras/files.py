@@ -17,6 +17,11 @@ FORMAT_VERSION = 1
 PathLike = str | os.PathLike[str]
 
 
+def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
+    """One path, or several."""
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(it) for it in given]
+
+
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Yield a hidden path to fill, as a file or a folder; it becomes `path` on success."""

@@ -51,8 +51,9 @@ tf.config.set_logical_device_configuration(
 import glomkeras
 from glomkeras.networks.build import build_network
 from glomkeras.objectives.segmentation import Segmentation
-from glomkeras.recipes.loading import load_recipe
+from glomkeras.recipes.loading import load_recipe, load_translator_recipe
 from glomkeras.training.devices import choose_strategy
+from glomkeras.training.generators import build_cyclegan
 from glomkeras.training.stepper import Stepper
 
 random = np.random.default_rng(0)
@@ -73,6 +74,12 @@ for strategy in (tf.distribute.get_strategy(), choose_strategy()):
     results[f"update{replicas}"] = flat(objective.network.get_weights()) - flat(start)
     # Adam's update hides a gradient's scale. Its moments do not.
     results[f"moments{replicas}"] = flat(it.numpy() for it in objective.optimizer.variables[2:])
+    recipe = load_translator_recipe(settings=["patches.size=64"], source="a", target="b")
+    keras.utils.set_random_seed(0)
+    with strategy.scope():
+        gan = build_cyclegan(recipe)
+    Stepper(gan, recipe.optimizer, strategy).train((images, images[::-1] // 2), 1e-3)
+    results[f"gan{replicas}"] = flat(it.numpy() for it in gan.optimizer.variables[2:])
 np.savez(sys.argv[1] + "/results.npz", **results)
 run = glomkeras.train(sys.argv[2], sys.argv[1] + "/run", steps=2, init="random")
 print(glomkeras.load_model(run).metadata["training"]["replicas"])
@@ -82,6 +89,6 @@ print(glomkeras.load_model(run).metadata["training"]["replicas"])
 def test_two_devices_give_the_same_update_as_one(tmp_path, dataset):
     assert python(TWO_DEVICES, tmp_path, dataset).split()[-1] == "2"
     results = np.load(tmp_path / "results.npz")
-    for name, tolerance in [("loss", 1e-5), ("moments", 5e-3), ("update", 5e-3)]:
+    for name, tolerance in [("loss", 1e-5), ("moments", 5e-3), ("update", 5e-3), ("gan", 5e-3)]:
         one, two = results[f"{name}1"], results[f"{name}2"]
         assert np.linalg.norm(one - two) < tolerance * np.linalg.norm(one), name

@@ -1,7 +1,7 @@
 """Batches of labelled patches, cut straight from the slides."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import cv2
@@ -16,12 +16,17 @@ from glomkeras.recipes.segmenter import SegmenterRecipe
 from glomkeras.slides.box import Box
 from glomkeras.slides.tissue import MOST_PLACES, tissue_places
 
+Translate = Callable[[np.ndarray, Sequence[str], np.random.Generator], np.ndarray]
+
 
 class PatchSampler:
     """Batch number `n` depends only on the seed and `n`, so a resumed run sees the same data.
 
     A share of the patches is centred near a glomerulus, and the rest anywhere on known tissue.
     Use a sampler from one thread at a time.
+
+    Args:
+        translate: is given a batch and its patches' stains, before their colours are augmented.
     """
 
     def __init__(
@@ -32,10 +37,12 @@ class PatchSampler:
         seed: int,
         *,
         augment: bool,
+        translate: Translate | None = None,
     ) -> None:
         self._cases, self._recipe, self._seed = cases, recipe, seed
         self._canvas, self._labels = canvas, canvas.labels(cases)
         self._augment = augmentation(recipe) if augment else None
+        self._translate = translate
         self._places = cache(self._find_places)
         labels = [case.labels for case in cases if case.labels]
         self._glomeruli = [(it, area) for it in cases if it.labels for area in it.labels.glomeruli]
@@ -57,21 +64,31 @@ class PatchSampler:
             self._augment.set_random_seed(int(random.integers(2**31)))
         on_glomeruli = int(count * settings.glomerulus_share + random.random())
         patches = [self._patch(i < on_glomeruli, random) for i in range(count)]
-        images, labels = (np.stack(part) for part in zip(*patches, strict=True))
+        stains, *planes = zip(*patches, strict=True)
+        images, labels = map(np.stack, planes)
+        if self._translate:
+            images = self._translate(images, stains, random)
+        if self._augment:
+            for image, known in zip(images, labels, strict=True):
+                changed = self._augment(image=image, mask=known)
+                image[:], known[:] = changed["image"], changed["mask"]
         margin = ARCHITECTURES[self._recipe.network].margin
         inner = slice(margin, settings.size - margin)
         return images, labels[:, inner, inner]
 
-    def _patch(self, on_glomerulus: bool, random: np.random.Generator) -> tuple[np.ndarray, ...]:
-        image, labels = self._cut(*self._place(on_glomerulus, random), random)
+    def _patch(
+        self, on_glomerulus: bool, random: np.random.Generator
+    ) -> tuple[str, np.ndarray, np.ndarray]:
+        """Its stain, pixels and labels."""
+        case, centre = self._place(on_glomerulus, random)
+        image, labels = self._cut(case, centre, random)
         if not self._augment:
-            return image, labels
+            return case.row.stain, image, labels
         if on_glomerulus and random.random() < self._recipe.patches.paste_share:
             image, labels = paste((image, labels), self._cut(*self._place(False, random), random))
         if random.random() < self._recipe.patches.glass_share:
             image, labels = add_glass(image, labels, random)
-        changed = self._augment(image=image, mask=labels)
-        return changed["image"], changed["mask"]
+        return case.row.stain, image, labels
 
     def _place(self, on_glomerulus: bool, random: np.random.Generator) -> tuple[Case, np.ndarray]:
         """A case, and a point on it in the network's pixels."""

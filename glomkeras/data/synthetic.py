@@ -5,11 +5,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import shapely
-import tifffile
 
 from glomkeras.annotations.qupath import as_geojson
 from glomkeras.annotations.shapes import GLOMERULUS, Shape
-from glomkeras.files import staged, write_bytes, write_table
+from glomkeras.files import write_bytes, write_table
+from glomkeras.slides.box import Box
+from glomkeras.slides.pyramid import write_tiled
 
 MPP = 2.0
 _GLASS, _STROMA, _LUMEN = (238, 236, 240), (205, 140, 195), (236, 222, 236)
@@ -62,18 +63,13 @@ def synthetic_slide(side: int, seed: int) -> tuple[np.ndarray, list[shapely.Poly
 
 
 def write_pyramid(path: Path, image: np.ndarray, mpp: float) -> None:
-    """A tiled JPEG TIFF with three levels, which OpenSlide and QuPath can open too."""
-    with staged(path) as stage, tifffile.TiffWriter(stage) as file:
-        for factor in (1, 4, 16):
-            file.write(
-                cv2.resize(image, None, None, 1 / factor, 1 / factor, cv2.INTER_AREA),
-                tile=(256, 256),
-                compression="jpeg",
-                subfiletype=int(factor > 1),
-                resolution=(1e4 / mpp / factor,) * 2,
-                resolutionunit="CENTIMETER",
-                metadata=None,
-            )
+    """A slide with three levels."""
+    levels = {n: cv2.resize(image, None, None, 1 / n, 1 / n, cv2.INTER_AREA) for n in (1, 4, 16)}
+    height, width = image.shape[:2]
+    origin = Box(0, 0, 0, 0)
+    write_tiled(
+        path, (width, height), mpp, levels, 256, lambda box, n: levels[n][box.within(origin)]
+    )
 
 
 def _draw_glomerulus(

@@ -1,21 +1,28 @@
 """`evaluate`: segment a manifest's labelled rows, and score the result."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from glomkeras.data.dataset import Case, load_labelled
-from glomkeras.errors import DatasetError, OutputError
+from glomkeras.errors import DatasetError, ModelError, OutputError
 from glomkeras.evaluation.gallery import draw_worst
 from glomkeras.evaluation.metrics import Tally, compare
 from glomkeras.files import PathLike, write_record, write_table
 from glomkeras.inference.segment import find_glomeruli
 from glomkeras.progress import log
 from glomkeras.serving.model import Model, load_model
+from glomkeras.serving.translator import TranslatedModel, load_translators
 
 
 def evaluate(
-    dataset: PathLike, out: PathLike, *, model: PathLike | Model | None = None, split: str = "test"
+    dataset: PathLike,
+    out: PathLike,
+    *,
+    model: PathLike | Model | None = None,
+    translators: PathLike | Iterable[PathLike] = (),
+    split: str = "test",
 ) -> list[dict[str, Any]]:
     """Write scores and a sheet of the worst errors into `out`, and return the scores.
 
@@ -24,6 +31,7 @@ def evaluate(
     Args:
         dataset: the manifest.
         model: a run, an export or a loaded model. By default, the shipped one.
+        translators: runs of `train_translator`. Each serves the rows of its target stain (MDS1).
         split: which rows to score: `train`, `validation` or `test`.
     """
     model, out = load_model(model), Path(out)
@@ -33,21 +41,38 @@ def evaluate(
     cases = load_labelled(dataset, [split])
     if not cases:
         raise DatasetError(f"{dataset} has no labelled {split} rows: choose others with --split.")
+    by_stain = _translated_models(model, translators, cases)
     tallies, errors = [], []
     for number, case in enumerate(cases, 1):
         assert case.labels
+        own = by_stain.get(case.row.stain.casefold(), model)
         with case.open() as slide:
-            outlines = [it.outline for it in find_glomeruli(slide, model)]
+            outlines = [it.outline for it in find_glomeruli(slide, own)]
         tally, disagreements = compare(outlines, case.labels, case.mpp)
         tallies.append((case, tally))
         errors += [(case, it) for it in disagreements]
         log.info("[%d/%d] %s", number, len(cases), case.row.image)
     rows = _pool(tallies, Path(dataset).parent)
     about = {"dataset": str(dataset), "split": split, "model": model.fingerprint}
-    write_record(record, about | {"scores": rows})
+    about_translators = {"translators": [it.translator.summary for it in by_stain.values()]}
+    write_record(record, about | about_translators | {"scores": rows})
     write_table(table, list(rows[0]), rows)
     draw_worst(errors, sheet)
     return rows
+
+
+def _translated_models(
+    model: Model, translators: PathLike | Iterable[PathLike], cases: list[Case]
+) -> dict[str, TranslatedModel]:
+    stains, models = {case.row.stain.casefold() for case in cases}, {}
+    for translator in load_translators(translators):
+        target = translator.target.casefold()
+        if target not in stains:
+            raise DatasetError(f"A translator is for {translator.target}, and no scored row is.")
+        if target in models:
+            raise ModelError(f"Two translators are for {translator.target}: give one a stain.")
+        models[target] = TranslatedModel(model, translator)
+    return models
 
 
 def _pool(tallies: list[tuple[Case, Tally]], root: Path) -> list[dict[str, Any]]:

@@ -1,7 +1,6 @@
 """`segment`: images in; outlines, measurements and pictures out."""
 
 import math
-import os
 import statistics
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,6 +14,7 @@ from glomkeras.inference.results import Results
 from glomkeras.inference.tiling import find_fragments
 from glomkeras.progress import log
 from glomkeras.serving.model import Model, load_model
+from glomkeras.serving.translator import load_translated
 from glomkeras.slides.listing import list_images
 from glomkeras.slides.slide import Slide
 from glomkeras.slides.tissue import Tissue, find_tissue
@@ -46,6 +46,7 @@ def segment(
     out: PathLike,
     *,
     model: PathLike | Model | None = None,
+    translator: PathLike | None = None,
     mpp: float | None = None,
 ) -> list[dict[str, Any]]:
     """Write each image's results into `out`, and return their rows of `summary.csv`.
@@ -53,13 +54,14 @@ def segment(
     Args:
         images: slides, pictures and folders of them.
         model: a run, an export or a loaded model. By default, the shipped one.
+        translator: a run of `train_translator`, whose target stain the images are in (MDS1).
         mpp: µm per pixel. Needed for files that do not say; it replaces what the others say.
 
     Raises:
         SlideError: with a line for each image that failed, once all the others are done.
     """
-    paths = list_images([images] if isinstance(images, str | os.PathLike) else images)
-    model, results = load_model(model), Results(Path(out))
+    paths = list_images(images)
+    model, results = load_translated(model, translator), Results(Path(out))
     rows, failures = [], []
     for number, (path, name) in enumerate(zip(paths, results.names_for(paths), strict=True), 1):
         try:

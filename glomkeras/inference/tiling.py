@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from glomkeras.machine import needs_pairs
-from glomkeras.networks.catalogue import ARCHITECTURES, STRIDE
+from glomkeras.networks.catalogue import STRIDE
 from glomkeras.progress import progress_bar
 from glomkeras.serving.model import Model
 from glomkeras.slides.box import Box
@@ -35,19 +35,16 @@ def find_fragments(
 
     `tile` is the side of a tile in model pixels; by default, what suits the network.
     """
-    architecture = ARCHITECTURES[model.metadata["network"]]
     if tile is not None and (tile <= 0 or tile % STRIDE):
         raise ValueError(f"tile must be a positive multiple of {STRIDE}, not {tile}.")
     extent = slide.extent(model.mpp)
 
     def work(core: Box) -> list[Fragment]:
-        seen = core.grown(architecture.context).overlap(extent)
-        pixels = slide.read(seen, model.mpp)
-        probability = _predict(model, pixels, architecture.context)[core.within(seen)]
+        _, probability = predict_tile(slide, model, core)
         scaled = cv2.convertScaleAbs(probability, alpha=255) * tissue.reach_in(core, model.mpp)
         return _cut_out(scaled, core, least)
 
-    cores = list(_tissue_tiles(extent, tissue, model.mpp, tile or architecture.tile))
+    cores = list(_tissue_tiles(extent, tissue, model.mpp, tile or model.tiling.tile))
     fragments = []
     workers = ThreadPoolExecutor(_TILES_AT_ONCE)
     try:
@@ -58,6 +55,14 @@ def find_fragments(
     finally:
         workers.shutdown(cancel_futures=True)
     return fragments
+
+
+def predict_tile(slide: Slide, model: Model, core: Box) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels of a box that starts at multiples of `STRIDE`, and the model's output there."""
+    context = model.tiling.context
+    seen = core.grown(context).overlap(slide.extent(model.mpp))
+    pixels = slide.read(seen, model.mpp)
+    return pixels[core.within(seen)], _predict(model, pixels, context)[core.within(seen)]
 
 
 def _predict(model: Model, pixels: np.ndarray, context: int) -> np.ndarray:

@@ -20,6 +20,8 @@ class Objective(keras.Model):
         progress: the share of the schedule that is done, which the fit path sets before each step.
     """
 
+    adam_momentum = 0.9
+
     def __init__(self, **model_options: Any) -> None:
         super().__init__(**model_options)
         self.progress = self.add_weight((), "zeros", "float32", trainable=False, autocast=False)

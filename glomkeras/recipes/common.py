@@ -40,19 +40,27 @@ class Optimizer(Section):
     learning_rate: Positive
     weight_decay: NotNegative
     warmup: Share
-    decay: Literal["linear", "cosine", "step", "plateau"]
+    decay: Literal["linear", "late-linear", "cosine", "step", "plateau"]
 
 
-class Recipe(Section):
+class RunRecipe(Section):
     format_version: int
     network: str
-    init: str
     mpp: Annotated[float, Field(ge=FINEST_MPP, le=COARSEST_MPP)]
-    stain: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
-    keep: Literal["best", "last"]
     budget: Budget
     patches: Patches
     optimizer: Optimizer
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+class Recipe(RunRecipe):
+    """Of a segmenter, or of its encoder."""
+
+    init: str
+    stain: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    keep: Literal["best", "last"]
 
     @model_validator(mode="after")
     def _fits_the_network(self) -> Self:
@@ -68,6 +76,3 @@ class Recipe(Section):
         if self.init == "imagenet" and architecture.family != "compact":
             raise ValueError(f"the {self.network} network has no ImageNet weights")
         return self
-
-    def as_dict(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_none=True)

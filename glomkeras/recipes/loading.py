@@ -15,6 +15,7 @@ from glomkeras.files import PathLike, require_known_format
 from glomkeras.recipes.common import Section
 from glomkeras.recipes.pretraining import METHODS, PretrainingRecipe
 from glomkeras.recipes.segmenter import SegmenterRecipe
+from glomkeras.recipes.translator import TranslatorRecipe
 
 
 def load_recipe(
@@ -27,7 +28,8 @@ def load_recipe(
     """
     asked = _layers(config or "default", settings, overrides)
     if "method" in asked:
-        raise RecipeError(f"The config {config} is one for `pretrain`, not for `train`.")
+        command = "train-translator" if asked["method"] == "cyclegan" else "pretrain"
+        raise RecipeError(f"The config {config} is one for `{command}`, not for `train`.")
     return validated(SegmenterRecipe, _overlay(read_config("default"), asked), config)
 
 
@@ -37,10 +39,15 @@ def load_pretraining_recipe(
     """As `load_recipe`, over the method's own default."""
     if method not in METHODS:
         raise RecipeError(f"The method is {method!r}; use {', '.join(METHODS)}.")
-    merged = _overlay(read_config(method), _layers(config or method, settings, overrides))
-    if merged["method"] != method:
-        raise RecipeError(f"The config is one for {merged['method']}, not for {method}.")
-    return validated(METHODS[method], merged, config)
+    return validated(METHODS[method], _over_method(method, config, settings, overrides), config)
+
+
+def load_translator_recipe(
+    config: PathLike | None = None, settings: Iterable[str] = (), **overrides: Any
+) -> TranslatorRecipe:
+    """As `load_recipe`, over `cyclegan`."""
+    merged = _over_method("cyclegan", config, settings, overrides)
+    return validated(TranslatorRecipe, merged, config)
 
 
 def budget_of(minutes: float | None, steps: int | None) -> dict[str, float] | None:
@@ -78,6 +85,15 @@ def read_config(config: PathLike) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise RecipeError(f"{config} must hold `key: value` lines.")
     return content
+
+
+def _over_method(
+    method: str, config: PathLike | None, settings: Iterable[str], overrides: dict[str, Any]
+) -> dict[str, Any]:
+    merged = _overlay(read_config(method), _layers(config or method, settings, overrides))
+    if merged["method"] != method:
+        raise RecipeError(f"The config is one for {merged['method']}, not for {method}.")
+    return merged
 
 
 def _layers(config: PathLike, settings: Iterable[str], overrides: dict[str, Any]) -> dict[str, Any]:

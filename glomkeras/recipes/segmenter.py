@@ -60,6 +60,7 @@ class SegmenterRecipe(Recipe):
     validation: Literal["auto", "use", "ignore"]
     freeze_encoder: bool
     rounds: Annotated[list[Part], AfterValidator(lambda points: sorted(set(points)))]
+    translated_share: Literal["even"] | Annotated[float, Field(gt=0, le=1)] | None = None
     patches: LabelledPatches
     geometry: Geometry
     colour: Colour

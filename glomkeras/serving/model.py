@@ -10,10 +10,13 @@ import numpy as np
 from glomkeras.errors import ModelError
 from glomkeras.files import PathLike, read_record
 from glomkeras.machine import has_native_bfloat16, needs_pairs
+from glomkeras.networks.catalogue import ARCHITECTURES, TRANSLATORS, Tiling
 from glomkeras.serving.session import open_signature
 
 METADATA = Path("assets.extra", "glomkeras.json")
 SIGNATURES = {"float32": "serving_default", "mixed_bfloat16": "serving_bfloat16"}
+DIRECTIONS = ("serving_default", "serving_backward")  # a translator's signatures
+_KINDS = {"probability": "segmenter", "embedding": "encoder", "translated": "translator"}
 
 
 class Model:
@@ -35,9 +38,18 @@ class Model:
         self._opening = threading.Lock()
 
     @property
-    def is_encoder(self) -> bool:
-        """It comes from `pretrain`, and gives embeddings, not probabilities."""
-        return "embedding" in self.metadata["tensors"]["serving_default"]
+    def kind(self) -> str:
+        """`segmenter`, `encoder` (from `pretrain`) or `translator`."""
+        tensors = self.metadata["tensors"]["serving_default"]
+        return next(kind for output, kind in _KINDS.items() if output in tensors)
+
+    @property
+    def tiling(self) -> Tiling:
+        own = ARCHITECTURES[self.metadata["network"]]
+        if "translator" not in self.metadata:
+            return own
+        first = TRANSLATORS[self.metadata["translator"]["network"]]
+        return Tiling(first.context + own.context, min(first.tile, own.tile))
 
     def predict(self, images: np.ndarray) -> np.ndarray:
         """uint8 `[batch, height, width, 3]` to float32 probabilities `[batch, height, width]`."""
@@ -48,11 +60,14 @@ class Model:
             )
         with self._opening:
             if self._signature is None:
-                name = SIGNATURES["mixed_bfloat16" if has_native_bfloat16() else "float32"]
+                name = self._signature_name()
                 self._signature = open_signature(self.folder, name, self.metadata["tensors"][name])
         if len(images) == 1 and needs_pairs():
             return self._signature(images.repeat(2, 0))[:1]
         return self._signature(images)
+
+    def _signature_name(self) -> str:
+        return SIGNATURES["mixed_bfloat16" if has_native_bfloat16() else "float32"]
 
 
 def load_model(model: PathLike | Model | None = None) -> Model:
@@ -60,15 +75,17 @@ def load_model(model: PathLike | Model | None = None) -> Model:
     if isinstance(model, Model):
         return model
     found = find_model(model)
-    if found.is_encoder:
+    if found.kind == "encoder":
         raise ModelError(
             f"{model} is a pre-trained encoder, which cannot segment: give it to `train --init`."
         )
+    if found.kind == "translator":
+        raise ModelError(f"{model} is a translator, which cannot segment: give it to --translator.")
     return found
 
 
 def find_model(model: PathLike | None) -> Model:
-    """As `load_model`, but it may be an encoder."""
+    """As `load_model`, but it may be an encoder or a translator."""
     folder = Path(str(files("glomkeras.saved_models") / "glomeruli") if model is None else model)
     if not folder.is_dir():
         raise ModelError(f"The model {folder} is not a folder.")

@@ -1,7 +1,8 @@
 """Write a network as a SavedModel that TensorFlow alone can load, and read its weights back."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,12 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from glomkeras.errors import ModelError
 from glomkeras.files import read_record, staged, write_record
 from glomkeras.networks.build import build_encoder, build_network
-from glomkeras.networks.catalogue import ARCHITECTURES
+from glomkeras.networks.catalogue import ARCHITECTURES, DIRECTION_PREFIXES
+from glomkeras.networks.gan import build_generator, translate_pixels
 from glomkeras.networks.layers import DyeSeparation, mirror_pad
 from glomkeras.networks.weights import assign_weights, named_weights
-from glomkeras.serving.model import METADATA, SIGNATURES
+from glomkeras.serving.model import DIRECTIONS, METADATA, SIGNATURES
+from glomkeras.serving.translator import TranslatedModel
 
 _IMAGE = tf.TensorSpec([None, None, None, 3], tf.uint8, name="image")
 
@@ -31,44 +34,94 @@ def write_saved_model(
     encoder: bool = False,
 ) -> None:
     """Write `folder` whole or not at all. `training` says how the network was trained."""
-    weights = {name: variable.numpy() for name, variable in named_weights(trained).items()}
-    # A copy, free of any distribution strategy.
-    network = (build_encoder if encoder else build_network)(trained.name)
-    assign_weights(network, weights)
-    archive = keras.export.ExportArchive()
-    for precision, signature in SIGNATURES.items():
-        archive.add_endpoint(signature, endpoint(network, precision))
-    archive.add_variable_collection("weights_in_order", list(named_weights(network).values()))
-    metadata = {
-        "mpp": mpp,
-        "network": trained.name,
-        "fingerprint": hashlib.sha256(b"".join(map(bytes, weights.values()))).hexdigest()[:16],
-        "glomkeras": version("glomkeras"),
-        "training": training,
-        "weights": list(weights),
+    network = _filled((build_encoder if encoder else build_network)(trained.name), _values(trained))
+    endpoints = {name: endpoint(network, precision) for precision, name in SIGNATURES.items()}
+    _write(folder, [network], endpoints, {"mpp": mpp, "training": training})
+
+
+def write_translator(
+    trained: Sequence[keras.Model],
+    mpp: float,
+    facts: dict[str, Any],
+    training: dict[str, Any],
+    folder: Path,
+) -> None:
+    """As `write_saved_model`, for the generators to the target stain and back."""
+
+    def direction(generator: keras.Model) -> Callable[..., Any]:
+        return _traced(lambda image: {"translated": translate_pixels(generator, image)})
+
+    generators = [
+        _filled(build_generator(it.name, prefix), _values(it))
+        for it, prefix in zip(trained, DIRECTION_PREFIXES, strict=True)
+    ]
+    endpoints = dict(zip(DIRECTIONS, map(direction, generators), strict=True))
+    _write(folder, generators, endpoints, {"mpp": mpp, **facts, "training": training})
+
+
+def write_translated(model: TranslatedModel, folder: Path) -> None:
+    """One SavedModel, with a segmenter's signatures, that translates each image first."""
+    network = _filled(build_network(model.metadata["network"]), read_weights(model.folder))
+    generator = build_generator(model.translator.metadata["network"], DIRECTION_PREFIXES[1])
+    _filled(generator, read_weights(model.translator.folder))
+    endpoints = {
+        name: endpoint(network, precision, partial(translate_pixels, generator))
+        for precision, name in SIGNATURES.items()
     }
+    _write(folder, [network], endpoints, model.metadata)
+
+
+def _values(network: keras.Model) -> dict[str, np.ndarray]:
+    return {name: variable.numpy() for name, variable in named_weights(network).items()}
+
+
+def _filled(network: keras.Model, weights: Mapping[str, np.ndarray]) -> keras.Model:
+    """A new network is free of any distribution strategy, so it can be stored."""
+    assign_weights(network, {name: weights[name] for name in named_weights(network)})
+    return network
+
+
+def _write(
+    folder: Path,
+    networks: Sequence[keras.Model],
+    endpoints: Mapping[str, Callable[..., Any]],
+    facts: dict[str, Any],
+) -> None:
+    """`read_weights` gives back the weights of `networks`."""
+    variables = {name: it for network in networks for name, it in named_weights(network).items()}
+    archive = keras.export.ExportArchive()
+    for signature, function in endpoints.items():
+        archive.add_endpoint(signature, function)
+    archive.add_variable_collection("weights_in_order", list(variables.values()))
+    digest = hashlib.sha256(b"".join(bytes(it.numpy()) for it in variables.values()))
+    metadata = {"network": networks[0].name, "fingerprint": digest.hexdigest()[:16], **facts}
+    metadata |= {"glomkeras": version("glomkeras"), "weights": list(variables)}
     with staged(folder) as stage:
         archive.write_out(str(stage), verbose=False)
-        write_record(stage / METADATA, metadata | {"tensors": _tensor_names(stage)})
+        write_record(stage / METADATA, metadata | {"tensors": _tensor_names(stage, endpoints)})
 
 
-def _tensor_names(folder: Path) -> dict[str, dict[str, str]]:
+def _tensor_names(folder: Path, signatures: Iterable[str]) -> dict[str, dict[str, str]]:
     """The C API feeds and fetches tensors by name. This saves its users from parsing protobuf."""
     (graph,) = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs
     return {
         name: {key: it.name for key, it in [*signature.inputs.items(), *signature.outputs.items()]}
-        for name in SIGNATURES.values()
+        for name in signatures
         for signature in [graph.signature_def[name]]
     }
 
 
-def endpoint(network: keras.Model, precision: str | None = None) -> Callable[..., Any]:
+def endpoint(
+    network: keras.Model,
+    precision: str | None = None,
+    prepare: Callable[[tf.Tensor], tf.Tensor] = tf.identity,
+) -> Callable[..., Any]:
     """Trace a segmenter or an encoder for images of any size, in its own precision or another."""
     architecture = ARCHITECTURES[network.name]
     margin = architecture.margin
 
     def predict(image: tf.Tensor) -> dict[str, tf.Tensor]:
-        size = tf.shape(image)[1:3]
+        size, image = tf.shape(image)[1:3], prepare(image)
         if margin:
             image = mirror_pad(image, margin, architecture.input_size(size) - size - margin)
         output = network(image, training=False)
@@ -80,7 +133,11 @@ def endpoint(network: keras.Model, precision: str | None = None) -> Callable[...
     for layer in network.layers[:-1] if precision else []:
         if not isinstance(layer, DyeSeparation):
             layer.dtype_policy = precision
-    function = tf.function(predict, input_signature=[_IMAGE], autograph=False)
+    return _traced(predict)
+
+
+def _traced(compute: Callable[[tf.Tensor], dict[str, tf.Tensor]]) -> Callable[..., Any]:
+    function = tf.function(compute, input_signature=[_IMAGE], autograph=False)
     function.get_concrete_function()
     return function
 

@@ -22,17 +22,21 @@ import numpy as np
 from glomkeras.errors import ModelError
 from glomkeras.machine import native_logs_hidden, start_tensorflow
 
+# Each output's type, and its shape for one pixel.
+_OUTPUTS = {"probability": (np.float32, ()), "translated": (np.uint8, (3,))}
+
 
 def open_signature(
     folder: Path, signature: str, tensors: dict[str, str]
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from images to probabilities. `tensors` names the two in the graph."""
+    """A function from images to the signature's output. `tensors` names the two in the graph."""
+    (output,) = tensors.keys() - {"image"}
     package = find_spec("tensorflow")
     home = Path(package.origin or "").parent if package else Path()
     library = next(home.glob("libtensorflow_cc.so.*"), None)
     # Once imported, TensorFlow owns the devices, and using it costs nothing more.
     if library and "tensorflow" not in sys.modules:
-        return Session(_c_api(library), folder, tensors)
+        return Session(_c_api(library), folder, tensors, output)
     start_tensorflow()
     import tensorflow as tf
 
@@ -41,7 +45,7 @@ def open_signature(
             loaded = tf.saved_model.load(str(folder))
     except Exception as error:  # protobuf, the checkpoint reader and the loader each have their own
         raise ModelError(f"The model {folder} is damaged: {str(error).splitlines()[0]}") from error
-    return lambda images: loaded.signatures[signature](image=images)["probability"].numpy()
+    return lambda images: loaded.signatures[signature](image=images)[output].numpy()
 
 
 class _Output(ctypes.Structure):
@@ -88,8 +92,11 @@ def _c_api(library: Path) -> ctypes.CDLL:
 class Session:
     """One signature of a SavedModel, through TensorFlow's C API."""
 
-    def __init__(self, api: ctypes.CDLL, folder: Path, tensors: dict[str, str]) -> None:
+    def __init__(
+        self, api: ctypes.CDLL, folder: Path, tensors: dict[str, str], output: str
+    ) -> None:
         self._api, self._folder = api, folder
+        self._type, self._pixel_shape = _OUTPUTS[output]
         graph, options = api.TF_NewGraph(), api.TF_NewSessionOptions()
         with self._status() as status, native_logs_hidden():
             self._session = api.TF_LoadSessionFromSavedModel(
@@ -106,14 +113,14 @@ class Session:
             weakref.finalize(self, _free, api, self._session, graph).atexit = False
         self._input, self._output = (
             _Output(api.TF_GraphOperationByName(graph, name.encode()), int(index))
-            for name, index in (tensors[key].split(":") for key in ("image", "probability"))
+            for name, index in (tensors[key].split(":") for key in ("image", output))
         )
         if not (self._input.operation and self._output.operation):
             raise ModelError(f"The model {folder} does not match its metadata.")
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         api, images = self._api, np.ascontiguousarray(images)
-        probability = np.empty(images.shape[:3], np.float32)
+        result = np.empty(images.shape[:3] + self._pixel_shape, self._type)
         feed = c_void_p(api.TF_AllocateTensor(_UINT8, (c_int64 * 4)(*images.shape), 4, images.size))
         fetch = c_void_p()
         try:
@@ -122,13 +129,13 @@ class Session:
                 inputs = (byref(self._input), byref(feed), 1)
                 outputs = (byref(self._output), byref(fetch), 1)
                 api.TF_SessionRun(self._session, None, *inputs, *outputs, None, 0, None, status)
-            if api.TF_TensorByteSize(fetch) != probability.nbytes:
+            if api.TF_TensorByteSize(fetch) != result.nbytes:
                 raise ModelError(f"The model {self._folder} does not give one value a pixel.")
-            ctypes.memmove(probability.ctypes.data, api.TF_TensorData(fetch), probability.nbytes)
+            ctypes.memmove(result.ctypes.data, api.TF_TensorData(fetch), result.nbytes)
         finally:
             api.TF_DeleteTensor(feed)
             api.TF_DeleteTensor(fetch)
-        return probability
+        return result
 
     @contextmanager
     def _status(self) -> Iterator[int]:

@@ -4,18 +4,28 @@ from pathlib import Path
 
 from glomkeras.errors import OutputError
 from glomkeras.files import PathLike, staged
+from glomkeras.machine import start_tensorflow
 from glomkeras.serving.model import METADATA, find_model, version_folders
+from glomkeras.serving.translator import TranslatedModel, load_translated
 
 
-def export(run: PathLike, out: PathLike) -> Path:
+def export(run: PathLike, out: PathLike, *, translator: PathLike | None = None) -> Path:
     """Write a run's model as `out/N`, the next free number, and return that folder.
 
-    The version appears all at once, so a server never loads half of it.
+    The version appears all at once, so a server never loads half of it. With a
+    `translator`, it is one SavedModel that segments the translator's target stain.
     """
-    model, out = find_model(run), Path(out)
+    model = find_model(run) if translator is None else load_translated(run, translator)
+    out = Path(out)
     if (out / METADATA).exists() or (out / "run.json").exists():
         raise OutputError(f"{out} is a model or a run itself. Give the folder of the versions.")
     version = out / str(max(version_folders(out), default=0) + 1)
-    with staged(version) as stage:
-        model.folder.copy(stage)
+    if isinstance(model, TranslatedModel):
+        start_tensorflow()
+        from glomkeras.serving.saved_model import write_translated
+
+        write_translated(model, version)
+    else:
+        with staged(version) as stage:
+            model.folder.copy(stage)
     return version

@@ -7,19 +7,20 @@ from pathlib import Path
 import openslide
 
 from glomkeras.errors import SlideError
-from glomkeras.files import PathLike
+from glomkeras.files import PathLike, as_paths
 
 OVERVIEW_SUFFIX = ".overview.jpg"
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
 _SUFFIXES = {
     *(".svs", ".ndpi", ".vms", ".vmu", ".scn", ".mrxs", ".bif", ".svslide", ".czi", ".dcm"),
-    *(".tif", ".tiff", ".btf", ".png", ".jpg", ".jpeg", ".bmp", ".webp"),
+    *(".tif", ".tiff", ".btf", *PICTURE_SUFFIXES),
 }
 
 
-def list_images(inputs: Iterable[PathLike]) -> list[Path]:
+def list_images(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
     """Each image once, in the order given. Folders are searched with their subfolders."""
     images: dict[object, Path] = {}
-    for given in map(Path, inputs):
+    for given in as_paths(inputs):
         found = _images_under(given) if given.is_dir() else [given]
         if not found:
             raise SlideError(f"{given} holds no slides or pictures.")

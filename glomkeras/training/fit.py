@@ -37,6 +37,7 @@ class Stage:
         checks: how often the stage is validated and gets a row of history.
         best_by: the measure whose lowest value picks the weights to keep; None keeps the last.
         watch: sees each step's logs, and may raise.
+        show: is told the step at each check, to save a picture of it.
     """
 
     end: float
@@ -46,6 +47,7 @@ class Stage:
     checks: int
     best_by: str | None
     watch: Callable[[dict[str, float]], None] | None = None
+    show: Callable[[int], object] | None = None
 
 
 def fit(stages: Sequence[Stage], limit: Limit, run: Run) -> State:
@@ -63,6 +65,8 @@ def fit(stages: Sequence[Stage], limit: Limit, run: Run) -> State:
                     history.add({"stage": state.stage + 1, "seconds": run.seconds} | row)
                     bar.set_postfix_str(f"loss {row['loss']:.3f}", refresh=False)
                     _judge(stage, state)
+                    if stage.show:
+                        stage.show(state.step)
                 if time.monotonic() - saved >= CHECKPOINT_SECONDS:
                     save_checkpoint(run.checkpoint, state, stage.stepper.variables)
                     saved = time.monotonic()

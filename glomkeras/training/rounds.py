@@ -10,7 +10,7 @@ import numpy as np
 from glomkeras.data.canvas import Canvas
 from glomkeras.data.dataset import Case, count_labels
 from glomkeras.data.labels import with_rims
-from glomkeras.data.patches import PatchSampler
+from glomkeras.data.patches import PatchSampler, Translate
 from glomkeras.progress import log
 from glomkeras.recipes.segmenter import SegmenterRecipe
 from glomkeras.serving.model import Model
@@ -36,9 +36,14 @@ class Rounds:
     """
 
     def __init__(
-        self, trainer: Trainer, recipe: SegmenterRecipe, cases: Sequence[Case], network: keras.Model
+        self,
+        trainer: Trainer,
+        recipe: SegmenterRecipe,
+        cases: Sequence[Case],
+        network: keras.Model,
+        translate: Translate | None = None,
     ) -> None:
-        self._trainer, self._recipe = trainer, recipe
+        self._trainer, self._recipe, self._translate = trainer, recipe, translate
         self._model = cache(partial(_LiveModel, network, recipe.mpp))
         self._open = [it for it in cases if not it.is_complete and recipe.self_trains]
         self.starts = recipe.rounds if self._open else []
@@ -86,7 +91,9 @@ class Rounds:
 
     def _sampler(self, cases: Sequence[Case], offset: int) -> PatchSampler:
         seed = self._trainer.seed + (offset << 32)
-        return PatchSampler(cases, self.canvas, self._recipe, seed, augment=True)
+        return PatchSampler(
+            cases, self.canvas, self._recipe, seed, augment=True, translate=self._translate
+        )
 
 
 def _mixed(user: PatchSampler, model: PatchSampler, share: float, size: int, number: int) -> Batch:

@@ -17,7 +17,7 @@ from glomkeras.data.dataset import Case, fingerprint
 from glomkeras.errors import OutputError
 from glomkeras.files import read_record, write_bytes, write_record
 from glomkeras.machine import cores, cpu_facts
-from glomkeras.recipes.common import Recipe
+from glomkeras.recipes.common import RunRecipe
 from glomkeras.training.start import Start
 
 _LIBRARIES = ("glomkeras", "tensorflow", "keras", "albumentations", "numpy", "openslide-python")
@@ -25,7 +25,7 @@ _HEARTBEAT_SECONDS = 1.0
 
 
 def describe_request(
-    recipe: Recipe, seed: int, cases: Sequence[Case], start: Start
+    recipe: RunRecipe, seed: int, cases: Sequence[Case], start: Start
 ) -> dict[str, Any]:
     return {
         "config": recipe.as_dict(),

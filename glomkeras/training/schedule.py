@@ -44,6 +44,8 @@ def learning_rate(
     match settings.decay:
         case "linear":
             falling = 1 - progress
+        case "late-linear":
+            falling = min(2 * (1 - progress), 1)
         case "cosine":
             past = (progress - settings.warmup) / (1 - settings.warmup) if rising == 1 else 0
             falling = (1 + math.cos(math.pi * past)) / 2

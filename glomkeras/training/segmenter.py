@@ -9,8 +9,10 @@ from glomkeras.data.patches import PatchSampler
 from glomkeras.networks.build import build_network
 from glomkeras.objectives.segmentation import Segmentation
 from glomkeras.recipes.segmenter import SegmenterRecipe
+from glomkeras.serving.saved_model import write_saved_model
 from glomkeras.training.fit import Stage
 from glomkeras.training.rounds import Rounds
+from glomkeras.training.stain_mixer import StainMixer
 from glomkeras.training.trainer import Trainer
 
 
@@ -19,13 +21,14 @@ def train_segmenter(
     recipe: SegmenterRecipe,
     training: Sequence[Case],
     validation: Sequence[Case],
+    mixer: StainMixer,
 ) -> None:
     """`training` may hold unlabelled cases, which self-training labels."""
     with trainer.building():
         network = build_network(recipe.network, freeze_encoder=recipe.freeze_encoder)
         objective = Segmentation(network, recipe.loss.dice_weight)
     stepper = trainer.stepper(objective)
-    rounds = Rounds(trainer, recipe, training, network)
+    rounds = Rounds(trainer, recipe, training, network, mixer)
     plain = PatchSampler(rounds.labelled, rounds.canvas, recipe, trainer.seed, augment=False)
     trainer.initialise(network, lambda number: plain.batch(number)[0], training[0].row.stain)
     held_back = None
@@ -39,4 +42,9 @@ def train_segmenter(
     # An epoch shows as many glomerulus patches as there are outlines.
     patches_an_epoch = count_labels(training)["outlines"] / recipe.patches.glomerulus_share
     state = trainer.fit(stages, patches_an_epoch / recipe.patches.batch)
-    trainer.finish(network, state, training)
+    told = {"translators": [it.summary for it in mixer.translators]}
+    trainer.finish(
+        state,
+        training,
+        lambda story, folder: write_saved_model(network, recipe.mpp, story | told, folder),
+    )

@@ -55,6 +55,8 @@ def _find(recipe: Recipe) -> Start:
 
         return Start(init, network, weights=imagenet_weights(by_dye=ARCHITECTURES[network].by_dye))
     model = find_model(None if init == "shipped" else init)
+    if model.kind == "translator":
+        raise ModelError(f"--init {init} is a translator: give it to `train --translator`.")
     its = model.metadata["network"]
     if network not in (its, ARCHITECTURES[its].family):
         raise ModelError(

@@ -25,7 +25,7 @@ class Stepper:
     ) -> None:
         self.objective, self.settings, self._strategy = objective, settings, strategy
         with strategy.scope():
-            optimizer = _optimizer(settings)
+            optimizer = _optimizer(settings, objective.adam_momentum)
             optimizer.build(objective.learnt)
             objective.compile(optimizer, jit_compile=False)
         self.variables = [*objective.weights, *optimizer.variables]
@@ -70,9 +70,9 @@ class Stepper:
         return self._strategy.reduce("mean", self._strategy.run(step, (shares,)), axis=None)
 
 
-def _optimizer(settings: Optimizer) -> keras.optimizers.Optimizer:
+def _optimizer(settings: Optimizer, adam_momentum: float) -> keras.optimizers.Optimizer:
     if settings.name == "lars":
         return Lars(kernel_decay=settings.weight_decay)
-    adam = keras.optimizers.Adam(weight_decay=settings.weight_decay or None)
+    adam = keras.optimizers.Adam(beta_1=adam_momentum, weight_decay=settings.weight_decay or None)
     adam.exclude_from_weight_decay(var_names=["bias", "scale"])
     return adam

@@ -13,7 +13,9 @@ from glomkeras.machine import start_tensorflow
 from glomkeras.progress import log
 from glomkeras.recipes.loading import budget_of, load_recipe, require_seed
 from glomkeras.recipes.segmenter import SegmenterRecipe
+from glomkeras.serving.translator import load_translators
 from glomkeras.training.run import Run, describe_request
+from glomkeras.training.stain_mixer import StainMixer
 from glomkeras.training.start import find_start
 
 _COUNTED = ("outlines", "empty_regions")
@@ -29,6 +31,7 @@ def train(
     labels: int | str | None = None,
     stain: str | None = None,
     freeze_encoder: bool = False,
+    translators: PathLike | Iterable[PathLike] = (),
     config: PathLike | None = None,
     settings: Iterable[str] = (),
     seed: int = 0,
@@ -44,6 +47,7 @@ def train(
         labels: use only this many outlines (30), or this share ("5%"), of the complete labels.
         stain: use this stain's rows only.
         freeze_encoder: train the decoder alone.
+        translators: runs of `train_translator`, whose target stains it learns too (UDAGAN).
         config: a built-in recipe's name, or a YAML file. By default, `default`.
         settings: `key=value` texts that change the recipe.
         seed: of the random weights, the label draw, the patches and their augmentation.
@@ -62,8 +66,10 @@ def train(
     training, validation = _cases(dataset, recipe, seed)
     start = find_start(recipe, training)
     recipe = recipe.model_copy(update={"network": start.network})
+    mixer = StainMixer(load_translators(translators), recipe, training)
     counts = {"training": count_labels(training), "validation": count_labels(validation)}
     request = describe_request(recipe, seed, [*training, *validation], start)
+    request["translator"] = [it.fingerprint for it in mixer.translators] or None
     with Run(Path(out), request, counts, started) as run:
         if run.finished:
             log.info("%s is finished already.", run.folder)
@@ -76,6 +82,8 @@ def train(
             *(sum(it[what] for it in counts.values()) for what in _COUNTED),
             *(counts["validation"][what] for what in _COUNTED),
         )
+        if targets := [it.target for it in mixer.translators]:
+            log.info("Patches are also translated into %s.", ", ".join(targets))
         for case, file in label_files(run.folder / "drawn-labels", training).items():
             if recipe.labels and case.labels:
                 write_labels(file, case.labels)
@@ -83,7 +91,7 @@ def train(
         from glomkeras.training.segmenter import train_segmenter
         from glomkeras.training.trainer import Trainer
 
-        train_segmenter(Trainer(run, recipe, seed, start), recipe, training, validation)
+        train_segmenter(Trainer(run, recipe, seed, start), recipe, training, validation, mixer)
     return run.folder
 
 

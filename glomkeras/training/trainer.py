@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -15,9 +17,10 @@ from glomkeras.networks.catalogue import ARCHITECTURES
 from glomkeras.networks.weights import adapt_input, assign_weights, named_weights
 from glomkeras.objectives.objective import Objective
 from glomkeras.progress import log
-from glomkeras.recipes.common import Recipe
+from glomkeras.recipes.common import RunRecipe
 from glomkeras.recipes.pretraining import PretrainingRecipe
-from glomkeras.serving.saved_model import read_weights, write_saved_model
+from glomkeras.recipes.translator import TranslatorRecipe
+from glomkeras.serving.saved_model import read_weights
 from glomkeras.training.checkpoint import State
 from glomkeras.training.devices import choose_precision, choose_strategy, share_cores
 from glomkeras.training.fit import Stage, fit
@@ -36,12 +39,14 @@ _CHECKS = 20  # in a run whose budget is not in epochs
 class Trainer:
     """Build inside `building`, then call `initialise`, `stepper`, `fit` and `finish` in turn."""
 
-    def __init__(self, run: Run, recipe: Recipe, seed: int, start: Start) -> None:
+    def __init__(self, run: Run, recipe: RunRecipe, seed: int, start: Start) -> None:
         self.run, self.seed, self.start, self._recipe = run, seed, start, recipe
         self._is_encoder = isinstance(recipe, PretrainingRecipe)
         share_cores(recipe.patches.batch * recipe.patches.size**2)
         keras.utils.set_random_seed(seed)
-        self._strategy, self._precision = choose_strategy(), choose_precision()
+        self._strategy = choose_strategy()
+        # A translator's output is pixels, which need more than bfloat16's eight bits.
+        self._precision = "float32" if isinstance(recipe, TranslatorRecipe) else choose_precision()
         self._closing_seconds = 2.0
 
     @contextmanager
@@ -97,8 +102,10 @@ class Trainer:
         draw_curves(state.history, self.run.folder / "curves.png")
         return state
 
-    def finish(self, network: keras.Model, state: State, cases: Sequence[Case]) -> None:
-        """Store the model. It gets passed around, so it names no path, file or patient."""
+    def finish(
+        self, state: State, cases: Sequence[Case], write: Callable[[dict[str, Any], Path], None]
+    ) -> None:
+        """`write` stores the model with its story, which names no path, file or patient."""
         run = self.run
         kept = next(row for row in state.history if row["step"] == (state.best_step or state.step))
         result = {
@@ -116,7 +123,7 @@ class Trainer:
             "minutes": round(run.seconds / 60, 2),
             **result,
         }
-        write_saved_model(network, self._recipe.mpp, story, run.model, encoder=self._is_encoder)
+        write(story, run.model)
         run.finish(result)
         log.info("Trained for %d steps in %.1f min: %s", state.step, run.seconds / 60, run.folder)
 
