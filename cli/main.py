@@ -37,9 +37,12 @@ def _translator(purpose: str, *, multiple: bool = False, required: bool = False)
     )
 
 
-def _out(metavar: str, purpose: str) -> Any:
+def _out(metavar: str, purpose: str, default: str | None = None) -> Any:
     folder = click.Path(file_okay=False, path_type=Path)
-    return click.option("--out", type=folder, required=True, metavar=metavar, help=purpose)
+    need: dict[str, Any] = {"default": default, "show_default": True} if default else {}
+    return click.option(
+        "--out", type=folder, required=not need, metavar=metavar, help=purpose, **need
+    )
 
 
 class _Commands(click.Group):
@@ -180,6 +183,16 @@ def evaluate(dataset: Path, out: Path, **options: Any) -> None:
     rows = glomkeras.evaluate(dataset, out, **options)
     click.echo(format_table([row for row in rows if row["level"] in ("all", "stain")]))
     click.echo(f"Scores by patient and slide, and the worst errors, are in {out}.")
+
+
+@main.command()
+@_dataset
+@_model
+@_out("DIR", "The folder for the table and the plot.", default="shift")
+def shift(dataset: Path, out: Path, model: Path | None) -> None:
+    """Measure how far apart a model sees a manifest's stains and splits."""
+    click.echo(format_table(glomkeras.shift(dataset, out, model=model)))
+    click.echo(f"A group's shift from itself is the noise. The UMAP plot is in {out}.")
 
 
 @main.command()

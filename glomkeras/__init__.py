@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from glomkeras.data.check import check as check
     from glomkeras.errors import GlomkerasError as GlomkerasError
     from glomkeras.evaluation.evaluate import evaluate as evaluate
+    from glomkeras.evaluation.shift import shift as shift
     from glomkeras.inference.segment import find_glomeruli as find_glomeruli
     from glomkeras.inference.segment import segment as segment
     from glomkeras.inference.translate import translate as translate
@@ -41,6 +42,7 @@ _HOMES = {
     "load_model": "serving.model",
     "pretrain": "training.pretrain",
     "segment": "inference.segment",
+    "shift": "evaluation.shift",
     "study": "studies.study",
     "train": "training.train",
     "train_translator": "training.train_translator",

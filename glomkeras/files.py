@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from glomkeras.errors import GlomkerasError
+from glomkeras.errors import GlomkerasError, OutputError
 
 FORMAT_VERSION = 1
 
@@ -33,6 +33,12 @@ def staged(path: Path) -> Iterator[Path]:
     finally:
         shutil.rmtree(stage, ignore_errors=True)
         stage.unlink(missing_ok=True)
+
+
+def require_own_files(record: Path, *others: Path) -> None:
+    """A command writes its record first, so without one the other files are somebody else's."""
+    if not record.exists() and (found := next(filter(Path.exists, others), None)):
+        raise OutputError(f"{found} would be overwritten: choose another --out.")
 
 
 def write_bytes(path: Path, content: bytes) -> None:

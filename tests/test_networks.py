@@ -60,3 +60,13 @@ def test_every_weight_has_its_own_name_and_must_fit():
     assert len(named_weights(network)) == len(network.weights)
     with pytest.raises(ModelError, match="conv1/kernel"):
         assign_weights(network, {"conv1/kernel": np.zeros((3, 3, 3, 64))})
+
+
+def test_the_grey_network_is_the_compact_one_on_brightness():
+    grey, colour = build_network("compact-grey"), build_network("compact")
+    grey.set_weights([it + RANDOM.uniform(0, 0.002, it.shape) for it in grey.get_weights()])
+    colour.set_weights(grey.get_weights())
+    images = RANDOM.integers(0, 256, (2, 32, 32, 3), np.uint8)
+    brightness = np.rint(images @ [0.299, 0.587, 0.114])[..., None].repeat(3, -1)
+    expected = colour(brightness.astype(np.uint8)).numpy()
+    np.testing.assert_allclose(grey(images), expected, atol=0.02 * expected.std())

@@ -67,6 +67,8 @@ def test_the_table_gives_the_mean_and_sd(tmp_path):
         ({"grids": [{"labels": [3], "validated": [True]}]}, "needs labelled validation rows"),
         ({"grids": [{"labels": ["many"]}]}, "a number of outlines"),
         ({"methods": {"a": {"train": {"settings": ["speed=1"]}}}}, "'speed' is unknown"),
+        ({"grids": [{"labels": [3], "mds1": [True]}]}, "`translators` go with"),
+        ({"methods": {"a": {"dataset": "absent.csv"}}}, "absent.csv cannot be read"),
         ({"methods": {"../a": {}}}, "should match pattern"),
     ],
 )

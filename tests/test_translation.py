@@ -97,20 +97,40 @@ def test_mds1_scores_its_stain_and_exports_as_one_model(translator, run, two_sta
         glomkeras.segment(slide, out, model=version, translator=translator)
 
 
-def test_udagan_trains_on_both_stains(translator, two_stains, tmp_path, monkeypatch):
-    seen, predict = [], Translator.predict
+def test_a_study_trains_udagan_and_scores_mds1(translator, two_stains, tmp_path, monkeypatch):
+    seen, predict = set(), Translator.predict
     monkeypatch.setattr(
-        Translator, "predict", lambda it, images: seen.append(it.backward) or predict(it, images)
+        Translator, "predict", lambda it, images: seen.add(it.backward) or predict(it, images)
     )
     small = ["network=compact", "mpp=4", "patches.size=32"]
-    options = {"steps": 2, "config": "paper-udagan", "settings": small}
-    run = glomkeras.train(two_stains, tmp_path, translators=[translator], **options)
-    assert set(seen) == {False}
-    told = glomkeras.load_model(run).metadata["training"]
+    training = {"steps": 2, "config": "paper-udagan", "settings": small}
+    plan = {
+        "dataset": str(two_stains),
+        "translators": {"green": STAINS | {"steps": 40, "settings": SMALL}},
+        "methods": {"udagan": {"udagan": True, "train": training}},
+        "grids": [{"labels": [3]}],
+    }
+    config, out = tmp_path / "plan.yaml", tmp_path / "out"
+    shutil.copytree(translator, out / "translators/green")
+    (out / "study.json").touch()
+    config.write_text(json.dumps(plan))
+    (row,) = glomkeras.study(config, out)
+    assert seen == {False}
+    told = glomkeras.load_model(run := out / row["run"]).metadata["training"]
     assert [it["target"] for it in told["translators"]] == ["green"]
     assert str(tmp_path.parent) not in json.dumps(told)
+
+    config.write_text(json.dumps(plan | {"grids": [{"labels": [3], "mds1": [True]}]}))
+    (translated,) = glomkeras.study(config, out)
+    assert True in seen and (translated["variant"], translated["run"]) == (
+        "udagan, MDS1",
+        row["run"],
+    )
+    assert "| pixel F1 green, mean (sd) |" in (out / "table.md").read_text()
+
+    training["settings"].append("validation=ignore")
     with pytest.raises(glomkeras.GlomkerasError, match="another translator"):
-        glomkeras.train(two_stains, tmp_path, translators=[translator] * 2, **options)
+        glomkeras.train(two_stains, run, labels=3, translators=[translator] * 2, **training)
 
 
 class Painter(Translator):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 import shapely
 
@@ -33,6 +34,17 @@ class Canvas:
 
     def slide(self, case: Case) -> Slide:
         return self._slide(case.row.image, case.row.mpp)
+
+    def square(self, case: Case, corner: np.ndarray, size: int) -> np.ndarray:
+        """RGB from a top left corner on the image. What the image lacks is mirrored."""
+        box = Box(int(corner[0]), int(corner[1]), size, size).overlap(case.extent(self.mpp))
+        lacking = (0, size - box.height, 0, size - box.width)
+        return cv2.copyMakeBorder(self.pixels(case, box), *lacking, cv2.BORDER_REFLECT)
+
+    def corners(self, case: Case, centres_um: np.ndarray, size: int) -> np.ndarray:
+        """Of the squares on the image that are nearest to being centred on these points."""
+        last = np.maximum(np.array(case.extent(self.mpp)[2:]) - size, 0)
+        return (centres_um / self.mpp - size / 2).clip(0, last).astype(int)
 
     def labels(self, cases: Sequence[Case]) -> Reader:
         """Reads these cases' (target, known) planes, as uint8."""

@@ -94,6 +94,15 @@ def load_labelled(
     return [case for case in cases if case.labels]
 
 
+def load_train_images(manifest: PathLike, stain: str | None) -> list[Case]:
+    """The train rows, without their labels."""
+    if cases := load_cases(manifest, lambda row: row.split == "train", stain, labels=False):
+        return cases
+    raise DatasetError(
+        f"{manifest} has no train rows" + (f" of stain {stain!r}." if stain else ".")
+    )
+
+
 def load_pictures(folder: Path, stain: str, mpp: float | None, otherwise: float) -> list[Case]:
     """A folder's images, or those of its `train` folder. Those with no scale get `otherwise`."""
     cases, unscaled = [], 0

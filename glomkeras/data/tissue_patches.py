@@ -5,13 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
-import cv2
 import numpy as np
 
 from glomkeras.data.canvas import Canvas
 from glomkeras.data.dataset import Case
 from glomkeras.errors import DatasetError
-from glomkeras.slides.box import Box
 from glomkeras.slides.tissue import tissue_places
 
 _HELD_BACK = 0.1
@@ -37,7 +35,7 @@ class TissueSampler:
             raise DatasetError(
                 "One small picture is too little to pre-train on and to hold patches back from."
             )
-        self._pools = {False: _evenly(training), True: _evenly(large + whole)}
+        self._pools = {False: evenly(training), True: evenly(large + whole)}
 
     def patches(self, count: int, random: np.random.Generator, *, held_back: bool) -> np.ndarray:
         """uint8 `[count, size, size, 3]`. An image smaller than a patch is mirrored."""
@@ -46,13 +44,8 @@ class TissueSampler:
         return np.stack([self._patch(cases[index], held_back, random) for index in chosen])
 
     def _patch(self, case: Case, held_back: bool, random: np.random.Generator) -> np.ndarray:
-        size, extent = self._size, case.extent(self._canvas.mpp)
         corners = self._places(case)[held_back]
-        x, y = corners[random.integers(len(corners))].tolist()
-        box = Box(x, y, size, size).overlap(extent)
-        pixels = self._canvas.pixels(case, box)
-        lacking = (0, size - box.height, 0, size - box.width)
-        return cv2.copyMakeBorder(pixels, *lacking, cv2.BORDER_REFLECT)
+        return self._canvas.square(case, corners[random.integers(len(corners))], self._size)
 
     def _is_large(self, case: Case) -> bool:
         return max(case.extent(self._canvas.mpp)) >= _LARGE * self._size
@@ -61,14 +54,13 @@ class TissueSampler:
         """The top left corners of the training patches, and of the held-back ones."""
         size, sides = self._size, np.array(case.extent(self._canvas.mpp)[2:])
         centres = tissue_places(self._canvas.slide(case), np.random.default_rng(self._seed))
-        last = np.maximum(sides - size, 0)
-        corners = (centres / self._canvas.mpp - size / 2).clip(0, last).astype(int)
+        corners = self._canvas.corners(case, centres, size)
         if not self._is_large(case):
             return corners, corners
         axis = sides.argmax()
         along = corners[:, axis]
         border = max(math.floor(np.quantile(along, 1 - _HELD_BACK)), along.min() + size)
-        border = min(border, last[axis])
+        border = min(border, sides[axis] - size)
         # Where the tissue is too narrow for both, one side's patches are pushed off it.
         sides_of = [(along <= border - size, border - size), (along >= border, border)]
         training, held = (
@@ -78,7 +70,7 @@ class TissueSampler:
         return training, held
 
 
-def _evenly(cases: list[Case]) -> tuple[list[Case], np.ndarray]:
+def evenly(cases: list[Case]) -> tuple[list[Case], np.ndarray]:
     """Odds that are equal for each stain, for each patient in it, and for each of their images."""
     keys = [(it.row.stain.casefold(), it.row.patient.casefold() or it.row.image) for it in cases]
     images = Counter(keys)

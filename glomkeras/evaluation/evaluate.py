@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from glomkeras.data.dataset import Case, load_labelled
-from glomkeras.errors import DatasetError, ModelError, OutputError
+from glomkeras.errors import DatasetError, ModelError
 from glomkeras.evaluation.gallery import draw_worst
 from glomkeras.evaluation.metrics import Tally, compare
-from glomkeras.files import PathLike, write_record, write_table
+from glomkeras.files import PathLike, require_own_files, write_record, write_table
 from glomkeras.inference.segment import find_glomeruli
 from glomkeras.progress import log
 from glomkeras.serving.model import Model, load_model
@@ -36,8 +36,7 @@ def evaluate(
     """
     model, out = load_model(model), Path(out)
     record, table, sheet = (out / it for it in ("scores.json", "scores.csv", "worst_errors.png"))
-    if not record.exists() and (table.exists() or sheet.exists()):
-        raise OutputError(f"{out} has files that `evaluate` would overwrite: choose another --out.")
+    require_own_files(record, table, sheet)
     cases = load_labelled(dataset, [split])
     if not cases:
         raise DatasetError(f"{dataset} has no labelled {split} rows: choose others with --split.")

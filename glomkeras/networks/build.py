@@ -8,7 +8,12 @@ from keras import KerasTensor
 from glomkeras.networks.catalogue import ARCHITECTURES, DYE_PREFIXES, Architecture
 from glomkeras.networks.compact import compact_decoder
 from glomkeras.networks.convolution import Convolution
-from glomkeras.networks.layers import DyeSeparation, FixedStandardisation, LocalStandardisation
+from glomkeras.networks.layers import (
+    Brightness,
+    DyeSeparation,
+    FixedStandardisation,
+    LocalStandardisation,
+)
 from glomkeras.networks.resnet import resnet_features
 from glomkeras.networks.unet import unet_decoder, unet_features
 
@@ -17,18 +22,21 @@ Features = list[KerasTensor]
 
 def build_network(name: str, *, freeze_encoder: bool = False) -> keras.Model:
     """A segmenter, which gives logits `[batch, height, width, 1]`."""
-    architecture = ARCHITECTURES[name]
-    images, _, branches = _encode(architecture)
-    features = [_joined(level) for level in zip(*branches, strict=True)]
-    if freeze_encoder:
-        keras.Model(images, features).trainable = False
-    return keras.Model(images, _decode(architecture, features, images, ""), name=name)
+    images, _, logits = _segment(ARCHITECTURES[name], freeze_encoder)
+    return keras.Model(images, logits, name=name)
 
 
 def build_encoder(name: str) -> keras.Model:
     """A segmenter's encoder, which gives the pooled bottleneck `[batch, channels]`."""
     images, _, branches = _encode(ARCHITECTURES[name])
     return keras.Model(images, _pooled(branches), name=name)
+
+
+def build_probe(name: str) -> keras.Model:
+    """A segmenter's layers, which give the means of the bottleneck and of the penultimate layer."""
+    images, branches, logits = _segment(ARCHITECTURES[name], freeze_encoder=False)
+    *_, last = (it for it in keras.Model(images, logits).layers if isinstance(it, Convolution))
+    return keras.Model(images, [_pooled(branches), _pooled([[last.input]])], name=name)
 
 
 def build_cross_stain(name: str) -> tuple[keras.Model, keras.Model]:
@@ -66,15 +74,28 @@ def build_head(inputs: int, hidden: int, output: int, *, normalised: bool) -> ke
     )
 
 
+def _segment(
+    architecture: Architecture, freeze_encoder: bool
+) -> tuple[KerasTensor, list[Features], KerasTensor]:
+    """The input, each encoder's features, and the logits."""
+    images, _, branches = _encode(architecture)
+    features = [_joined(level) for level in zip(*branches, strict=True)]
+    if freeze_encoder:
+        keras.Model(images, features).trainable = False
+    return images, branches, _decode(architecture, features, images, "")
+
+
 def _encode(architecture: Architecture) -> tuple[KerasTensor, KerasTensor, list[Features]]:
     """The input, the planes that the encoders look at, and each encoder's features."""
     planes = images = keras.Input((None, None, 3), dtype="uint8")
     if architecture.by_dye:
         planes = DyeSeparation(name="dyes", dtype="float32")(images)
+    if architecture.grey:
+        planes = Brightness(name="brightness", autocast=False)(images)
     compact = architecture.family == "compact"
     standardisation = LocalStandardisation if compact else FixedStandardisation
     x = standardisation(name="standardisation", autocast=False)(planes)
-    inputs = {"": x}
+    inputs = {"": _joined([x] * 3) if architecture.grey else x}
     if architecture.by_dye:
         inputs = {prefix: x[..., i : i + 1] for i, prefix in enumerate(DYE_PREFIXES)}
     branches = [

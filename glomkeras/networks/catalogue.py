@@ -35,12 +35,14 @@ class Architecture(Tiling):
         margin: what the output lacks on each side of the input.
         normalised: the encoder has batch norm.
         by_dye: there are two encoders, for haematoxylin and for the residual (HR-CS-CO).
+        grey: it sees brightness alone. Its weights have the shapes of its family's.
     """
 
     family: str
     margin: int
     normalised: bool
     by_dye: bool = False
+    grey: bool = False
 
     def input_size(self, output: Any) -> Any:
         """The smallest input side that gives at least this output side (an int or a tensor)."""
@@ -54,6 +56,7 @@ _COMPACT = Architecture(family="compact", margin=0, context=48, tile=1024, norma
 _UNET = Architecture(family="unet", margin=92, context=96, tile=256, normalised=False)
 ARCHITECTURES = {
     "compact": _COMPACT,
+    "compact-grey": replace(_COMPACT, grey=True),
     "compact-hr": replace(_COMPACT, by_dye=True),
     "unet": _UNET,
     "unet-bn": replace(_UNET, normalised=True),

@@ -3,8 +3,9 @@
 import keras
 import numpy as np
 
+from glomkeras.networks.catalogue import TRANSLATORS
 from glomkeras.networks.gan import signed
-from glomkeras.networks.glass import keep_glass
+from glomkeras.networks.glass import glass_share
 
 _NOISE = (3 / 127.5) ** 2  # a variance, so that a colour which hardly varies is not blown up
 
@@ -22,8 +23,8 @@ def match_colours(layer: keras.layers.Conv2D, patches: np.ndarray, wanted: np.nd
 
 
 def _tissue_moments(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    pixels = patches.astype(np.float32)
-    is_glass = keep_glass(pixels, np.zeros_like(pixels), 4).numpy().any(-1).ravel()
+    cell = TRANSLATORS["compact-gan"].glass_cell
+    is_glass = glass_share(patches.astype(np.float32), cell).numpy().ravel() > 0
     colours, weights = signed(patches).numpy().reshape(-1, 3), np.where(is_glass, 1e-9, 1)
     covariance = np.cov(colours.T, aweights=weights) + _NOISE * np.eye(3)
     return np.average(colours, 0, weights), covariance

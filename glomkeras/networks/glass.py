@@ -9,7 +9,12 @@ _NO_GLASS = 1000.0
 
 
 def keep_glass(original: tf.Tensor, translated: tf.Tensor, cell: int) -> tf.Tensor:
-    """Put the original's glass back. Both are float RGB, 0 to 255, in whole cells of `cell` px.
+    """Put the original's glass back."""
+    return translated + glass_share(original, cell) * (original - translated)
+
+
+def glass_share(original: tf.Tensor, cell: int) -> tf.Tensor:
+    """How far each pixel is glass, 0 to 1. Images are float RGB, in whole cells of `cell` px.
 
     Glass is found as flat, pale windows of 3 × 3 cells. Pixels near one are kept if they are as
     pale as it is, so the glass is kept right up to the tissue. It looks six cells far.
@@ -25,5 +30,4 @@ def keep_glass(original: tf.Tensor, translated: tf.Tensor, cell: int) -> tf.Tens
     level = tf.image.resize(-highest(-tf.where(is_glass, darkest, _NO_GLASS), 11), size, "nearest")
     # Blurred, or the cells would show where glass runs into a narrow lumen.
     near = tf.nn.avg_pool2d(highest(tf.cast(is_glass, tf.float32), 7), 3, 1, "SAME")
-    kept = tf.image.resize(near, size) * tf.clip_by_value((grey - level) / _FADE + 1, 0, 1)
-    return translated + kept * (original - translated)
+    return tf.image.resize(near, size) * tf.clip_by_value((grey - level) / _FADE + 1, 0, 1)

@@ -88,6 +88,17 @@ class FixedStandardisation(keras.layers.Layer):
 
 
 @keras.saving.register_keras_serializable("glomkeras")
+class Brightness(keras.layers.Layer):
+    """RGB to one grey plane, 0 to 255. Stains differ far more in hue than in this."""
+
+    def call(self, images: tf.Tensor) -> tf.Tensor:
+        return tf.image.rgb_to_grayscale(tf.cast(images, tf.float32))
+
+    def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (*shape[:3], 1)
+
+
+@keras.saving.register_keras_serializable("glomkeras")
 class DyeSeparation(keras.layers.Layer):
     """RGB to two grey images, 0 to 255: the light that haematoxylin and the residual let through.
 

@@ -23,6 +23,12 @@ def assign_weights(network: keras.Model, weights: Mapping[str, np.ndarray]) -> N
         variables[name].assign(value)
 
 
+def filled(network: keras.Model, weights: Mapping[str, np.ndarray]) -> keras.Model:
+    """The network, with every one of its weights taken from `weights`, which may hold more."""
+    assign_weights(network, {name: weights[name] for name in named_weights(network)})
+    return network
+
+
 def adapt_input(
     network: keras.Model, sample: Callable[[], np.ndarray], unmixing: np.ndarray | None
 ) -> None:

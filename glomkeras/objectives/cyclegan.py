@@ -72,22 +72,12 @@ class CycleGan(Objective):
         return self.forward(images, training=training)
 
     def train_step(self, batch: Batch) -> Logs:
+        source, target = self.source_discriminator, self.target_discriminator
         players = {
-            "loss": (self.forward, self.backward),
-            "discriminator_loss": (self.source_discriminator, self.target_discriminator),
+            "loss": self.forward.trainable_variables + self.backward.trainable_variables,
+            "discriminator_loss": source.trainable_variables + target.trainable_variables,
         }
-        with tf.GradientTape(persistent=True) as tape:
-            logs = self.measure(batch, training=True)
-            # The optimiser sums gradients over replicas.
-            replicas = tf.distribute.get_strategy().num_replicas_in_sync
-            shares = {name: logs[name] / replicas for name in players}
-        gradients, variables = [], []
-        for name, networks in players.items():
-            own = [variable for it in networks for variable in it.trainable_variables]
-            gradients += tape.gradient(shares[name], own)
-            variables += own
-        self.optimizer.apply(gradients, variables)
-        return logs
+        return self.descend(batch, players)
 
     def measure(self, batch: Batch, *, training: bool) -> Logs:
         source, target = map(signed, batch)

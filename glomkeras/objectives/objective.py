@@ -37,13 +37,16 @@ class Objective(keras.Model):
     def test_step(self, batch: Batch) -> Logs:
         return self.measure(batch, training=False)
 
-    def descend(self, batch: Batch) -> Logs:
-        """One update against the batch's loss."""
-        with tf.GradientTape() as tape:
+    def descend(self, batch: Batch, players: dict[str, list[keras.Variable]] | None = None) -> Logs:
+        """One update against the batch's loss, or of each player's variables against its own."""
+        players = players or {"loss": self.learnt}
+        with tf.GradientTape(persistent=len(players) > 1) as tape:
             logs = self.measure(batch, training=True)
             # The optimiser sums gradients over replicas.
-            share = logs["loss"] / tf.distribute.get_strategy().num_replicas_in_sync
-        self.optimizer.apply(tape.gradient(share, self.learnt), self.learnt)
+            replicas = tf.distribute.get_strategy().num_replicas_in_sync
+            shares = {name: logs[name] / replicas for name in players}
+        gradients = [it for name, own in players.items() for it in tape.gradient(shares[name], own)]
+        self.optimizer.apply(gradients, [it for own in players.values() for it in own])
         return logs
 
     def get_config(self) -> dict[str, Any]:

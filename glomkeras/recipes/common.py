@@ -1,6 +1,6 @@
 """The settings that every kind of run has."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -44,6 +44,8 @@ class Optimizer(Section):
 
 
 class RunRecipe(Section):
+    precision: ClassVar[str | None] = None  # None leaves it to the machine
+
     format_version: int
     network: str
     mpp: Annotated[float, Field(ge=FINEST_MPP, le=COARSEST_MPP)]

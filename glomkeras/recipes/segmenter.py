@@ -52,6 +52,7 @@ class Loss(Section):
 class SelfTraining(Section):
     share: Annotated[float, Field(ge=0, lt=1)]
     confidence: Share
+    other_stains: bool | None = None
 
 
 class SegmenterRecipe(Recipe):

@@ -24,6 +24,8 @@ class CycleLoss(Section):
 
 
 class TranslatorRecipe(RunRecipe):
+    precision = "float32"  # its output is pixels, which need more than bfloat16's eight bits
+
     method: Literal["cyclegan"]
     network: Literal["compact-gan", "resnet-gan"]
     source: Stain

@@ -18,7 +18,7 @@ from glomkeras.networks.build import build_encoder, build_network
 from glomkeras.networks.catalogue import ARCHITECTURES, DIRECTION_PREFIXES
 from glomkeras.networks.gan import build_generator, translate_pixels
 from glomkeras.networks.layers import DyeSeparation, mirror_pad
-from glomkeras.networks.weights import assign_weights, named_weights
+from glomkeras.networks.weights import filled, named_weights
 from glomkeras.serving.model import DIRECTIONS, METADATA, SIGNATURES
 from glomkeras.serving.translator import TranslatedModel
 
@@ -34,7 +34,8 @@ def write_saved_model(
     encoder: bool = False,
 ) -> None:
     """Write `folder` whole or not at all. `training` says how the network was trained."""
-    network = _filled((build_encoder if encoder else build_network)(trained.name), _values(trained))
+    # A new network is free of any distribution strategy, so it can be stored.
+    network = filled((build_encoder if encoder else build_network)(trained.name), _values(trained))
     endpoints = {name: endpoint(network, precision) for precision, name in SIGNATURES.items()}
     _write(folder, [network], endpoints, {"mpp": mpp, "training": training})
 
@@ -52,7 +53,7 @@ def write_translator(
         return _traced(lambda image: {"translated": translate_pixels(generator, image)})
 
     generators = [
-        _filled(build_generator(it.name, prefix), _values(it))
+        filled(build_generator(it.name, prefix), _values(it))
         for it, prefix in zip(trained, DIRECTION_PREFIXES, strict=True)
     ]
     endpoints = dict(zip(DIRECTIONS, map(direction, generators), strict=True))
@@ -61,9 +62,9 @@ def write_translator(
 
 def write_translated(model: TranslatedModel, folder: Path) -> None:
     """One SavedModel, with a segmenter's signatures, that translates each image first."""
-    network = _filled(build_network(model.metadata["network"]), read_weights(model.folder))
+    network = filled(build_network(model.metadata["network"]), read_weights(model.folder))
     generator = build_generator(model.translator.metadata["network"], DIRECTION_PREFIXES[1])
-    _filled(generator, read_weights(model.translator.folder))
+    filled(generator, read_weights(model.translator.folder))
     endpoints = {
         name: endpoint(network, precision, partial(translate_pixels, generator))
         for precision, name in SIGNATURES.items()
@@ -73,12 +74,6 @@ def write_translated(model: TranslatedModel, folder: Path) -> None:
 
 def _values(network: keras.Model) -> dict[str, np.ndarray]:
     return {name: variable.numpy() for name, variable in named_weights(network).items()}
-
-
-def _filled(network: keras.Model, weights: Mapping[str, np.ndarray]) -> keras.Model:
-    """A new network is free of any distribution strategy, so it can be stored."""
-    assign_weights(network, {name: weights[name] for name in named_weights(network)})
-    return network
 
 
 def _write(

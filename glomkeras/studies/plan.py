@@ -13,7 +13,10 @@ Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_+-]*$")]  # it names a fo
 
 
 class Training(Section):
-    """The options of `train`, under the names that the Python function gives them."""
+    """The options of `train`, under the names that the Python function gives them.
+
+    Their JSON names a stored study's pre-training folders, so the fields must stay as they are.
+    """
 
     config: str | None = None
     init: str | None = None
@@ -27,7 +30,18 @@ class Pretraining(Training):
     method: str
 
 
+class Translation(Section):
+    source: str
+    target: str
+    config: str | None = None
+    minutes: Positive | None = None
+    steps: Annotated[int, Field(gt=0)] | None = None
+    settings: tuple[str, ...] = ()
+
+
 class Method(Section):
+    dataset: str | None = None
+    udagan: bool = False
     pretrain: Pretraining | None = None
     train: Training = Training()
 
@@ -49,6 +63,7 @@ class Grid(Section):
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1)] = [0]
     frozen: Annotated[list[bool], Field(min_length=1)] = [False]
     validated: Annotated[list[bool], Field(min_length=1)] = [False]
+    mds1: Annotated[list[bool], Field(min_length=1)] = [False]
     search: Search | None = None
 
 
@@ -57,13 +72,15 @@ class Cell(NamedTuple):
     labels: str
     frozen: bool
     validated: bool
+    mds1: bool
     search: Search | None
     seed: int
 
     @property
     def variant(self) -> str:
         """The method, and how this cell departs from plain fine-tuning."""
-        marks = {"frozen": self.frozen, "validated": self.validated, "searched": self.search}
+        marks = {"frozen": self.frozen, "validated": self.validated}
+        marks |= {"searched": bool(self.search), "MDS1": self.mds1}
         return ", ".join([self.method, *(name for name, marked in marks.items() if marked)])
 
     def candidates(self) -> dict[str, list[str]]:
@@ -88,6 +105,7 @@ class Plan(Section):
     dataset: str
     split: Literal["train", "validation", "test"] = "test"
     methods: Annotated[dict[Name, Method], Field(min_length=1)]
+    translators: dict[Name, Translation] = {}
     grids: Annotated[list[Grid], Field(min_length=1)]
 
     @model_validator(mode="after")
@@ -96,13 +114,16 @@ class Plan(Section):
             raise ValueError(f"a grid names {', '.join(sorted(unknown))}, which `methods` lacks")
         if len({grid.search for grid in self.grids} - {None}) > 1:
             raise ValueError("the grids that have a `search` must have the same one")
+        asking = [it.udagan for it in self.methods.values()] + [any(it.mds1) for it in self.grids]
+        if any(asking) != bool(self.translators):
+            raise ValueError("`translators` go with a method's `udagan` or a grid's `mds1`")
         return self
 
     def cells(self) -> list[Cell]:
         """Each once, though grids may overlap."""
 
         def of(grid: Grid) -> Iterator[Cell]:
-            axes = (grid.labels, grid.frozen, grid.validated, [grid.search], grid.seeds)
+            axes = (grid.labels, grid.frozen, grid.validated, grid.mds1, [grid.search], grid.seeds)
             return map(Cell._make, product(grid.methods or self.methods, *axes))
 
         return list(dict.fromkeys(cell for grid in self.grids for cell in of(grid)))

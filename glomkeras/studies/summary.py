@@ -13,18 +13,28 @@ Scores = dict[str, dict[int, list[float]]]  # each seed's pixel F1, by variant a
 
 
 def write_summary(rows: list[dict[str, Any]], out: Path) -> None:
+    """The table is the pooled one, and then one a stain, if several were scored."""
+    budgets = sorted({row["outlines"] for row in rows})
+    tables = [
+        _table(column.replace("pixel_f1", "pixel F1", 1), _scores(rows, column), budgets)
+        for column in rows[0]
+        if column.startswith("pixel_f1")
+    ]
+    write_table(out / "results.csv", list(rows[0]), rows)
+    write_bytes(out / "table.md", "\n".join(tables).encode())
+    with staged(out / "label_efficiency.png") as stage:
+        _plot(_scores(rows, "pixel_f1"), budgets).savefig(stage, dpi=130)
+
+
+def _scores(rows: list[dict[str, Any]], column: str) -> Scores:
     scores: Scores = defaultdict(lambda: defaultdict(list))
     for row in rows:
-        if row["pixel_f1"] is not None:
-            scores[row["variant"]][row["outlines"]].append(row["pixel_f1"])
-    budgets = sorted({row["outlines"] for row in rows})
-    write_table(out / "results.csv", list(rows[0]), rows)
-    write_bytes(out / "table.md", _table(scores, budgets).encode())
-    with staged(out / "label_efficiency.png") as stage:
-        _plot(scores, budgets).savefig(stage, dpi=130)
+        if row[column] is not None:
+            scores[row["variant"]][row["outlines"]].append(row[column])
+    return scores
 
 
-def _table(scores: Scores, budgets: list[int]) -> str:
+def _table(title: str, scores: Scores, budgets: list[int]) -> str:
     def entry(values: list[float] | None) -> str:
         if not values:
             return ""
@@ -32,7 +42,7 @@ def _table(scores: Scores, budgets: list[int]) -> str:
         return f"{statistics.fmean(values):.3f}{spread}, n = {len(values)}"
 
     lines = [
-        ["pixel F1, mean (sd)", *(f"{count} outlines" for count in budgets)],
+        [f"{title}, mean (sd)", *(f"{count} outlines" for count in budgets)],
         ["---"] * (len(budgets) + 1),
         *([name, *(entry(own.get(count)) for count in budgets)] for name, own in scores.items()),
     ]

@@ -33,7 +33,7 @@ def train_encoder(
         encoder, objective = build_objective(recipe)
         first = CrossStain(encoder, objective.decoders) if isinstance(objective, HrCsCo) else None
     plain = ViewBatches(sampler, None, recipe.patches.batch, trainer.seed, held_back=False)
-    dyes = trainer.initialise(encoder, lambda number: plain(number)[0], cases[0].row.stain)
+    dyes = trainer.initialise(encoder, lambda n: plain(n)[0], cases[0].row.stain, encoder=True)
     if isinstance(objective, Byol):
         objective.target.set_weights(objective.online.get_weights())
 

@@ -4,14 +4,13 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from glomkeras.data.dataset import Case, load_cases, load_pictures
+from glomkeras.data.dataset import Case, load_pictures, load_train_images
 from glomkeras.data.tissue_patches import TissueSampler
-from glomkeras.errors import DatasetError, RecipeError
+from glomkeras.errors import RecipeError
 from glomkeras.files import PathLike
-from glomkeras.machine import start_tensorflow
-from glomkeras.progress import log
 from glomkeras.recipes.loading import budget_of, load_pretraining_recipe, require_seed, validated
 from glomkeras.recipes.pretraining import PretrainingRecipe
+from glomkeras.training.launch import launch
 from glomkeras.training.run import Run, describe_request
 from glomkeras.training.start import find_start
 
@@ -50,18 +49,12 @@ def pretrain(
     recipe = validated(type(recipe), recipe.as_dict() | {"network": start.network}, config)
     sampler = TissueSampler(cases, recipe.mpp, recipe.patches.size, seed)
     request = describe_request(recipe, seed, cases, start)
+    news = f"Pre-training by {method} on {len(cases)} image(s), from {recipe.init} weights."
     with Run(Path(out), request, {}, started) as run:
-        if run.finished:
-            log.info("%s is finished already.", run.folder)
-            return run.folder
-        log.info(
-            "Pre-training by %s on %d image(s), from %s weights.", method, len(cases), recipe.init
-        )
-        start_tensorflow()
-        from glomkeras.training.encoder import train_encoder
-        from glomkeras.training.trainer import Trainer
+        if trainer := launch(run, recipe, seed, start, news):
+            from glomkeras.training.encoder import train_encoder
 
-        train_encoder(Trainer(run, recipe, seed, start), recipe, cases, sampler)
+            train_encoder(trainer, recipe, cases, sampler)
     return run.folder
 
 
@@ -70,7 +63,4 @@ def _cases(source: Path, recipe: PretrainingRecipe, mpp: float | None) -> list[C
         return load_pictures(source, recipe.stain or "", mpp, recipe.mpp)
     if mpp is not None:
         raise RecipeError("--mpp is for a folder. A manifest gives the scale in its mpp column.")
-    cases = load_cases(source, lambda row: row.split == "train", recipe.stain, labels=False)
-    if not cases:
-        raise DatasetError(f"{source} has no train rows.")
-    return cases
+    return load_train_images(source, recipe.stain)

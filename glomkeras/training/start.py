@@ -58,6 +58,8 @@ def _find(recipe: Recipe) -> Start:
     if model.kind == "translator":
         raise ModelError(f"--init {init} is a translator: give it to `train --translator`.")
     its = model.metadata["network"]
+    if ARCHITECTURES[network].grey and its == ARCHITECTURES[network].family:
+        its = network
     if network not in (its, ARCHITECTURES[its].family):
         raise ModelError(
             f"--init {init} is a {its} network, but the config asks for {network}: "

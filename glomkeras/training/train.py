@@ -1,7 +1,7 @@
 """`train`: check everything that can be checked, claim the run folder, then start TensorFlow."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from glomkeras.data.budget import draw_labels
@@ -9,11 +9,10 @@ from glomkeras.data.dataset import Case, count_labels, label_files, load_cases, 
 from glomkeras.data.labels import write_labels
 from glomkeras.errors import DatasetError
 from glomkeras.files import PathLike
-from glomkeras.machine import start_tensorflow
-from glomkeras.progress import log
 from glomkeras.recipes.loading import budget_of, load_recipe, require_seed
 from glomkeras.recipes.segmenter import SegmenterRecipe
 from glomkeras.serving.translator import load_translators
+from glomkeras.training.launch import launch
 from glomkeras.training.run import Run, describe_request
 from glomkeras.training.stain_mixer import StainMixer
 from glomkeras.training.start import find_start
@@ -71,28 +70,30 @@ def train(
     request = describe_request(recipe, seed, [*training, *validation], start)
     request["translator"] = [it.fingerprint for it in mixer.translators] or None
     with Run(Path(out), request, counts, started) as run:
-        if run.finished:
-            log.info("%s is finished already.", run.folder)
-            return run.folder
-        log.info(
-            "Training from %s weights on %d image(s). Labels used in all: %d outlines and "
-            "%d empty regions, of which %d and %d for validation.",
-            recipe.init,
-            len(training),
-            *(sum(it[what] for it in counts.values()) for what in _COUNTED),
-            *(counts["validation"][what] for what in _COUNTED),
-        )
-        if targets := [it.target for it in mixer.translators]:
-            log.info("Patches are also translated into %s.", ", ".join(targets))
-        for case, file in label_files(run.folder / "drawn-labels", training).items():
-            if recipe.labels and case.labels:
-                write_labels(file, case.labels)
-        start_tensorflow()
-        from glomkeras.training.segmenter import train_segmenter
-        from glomkeras.training.trainer import Trainer
+        if trainer := launch(run, recipe, seed, start, *_news(recipe, training, counts, mixer)):
+            from glomkeras.training.segmenter import train_segmenter
 
-        train_segmenter(Trainer(run, recipe, seed, start), recipe, training, validation, mixer)
+            for case, file in label_files(run.folder / "drawn-labels", training).items():
+                if recipe.labels and case.labels:
+                    write_labels(file, case.labels)
+            train_segmenter(trainer, recipe, training, validation, mixer)
     return run.folder
+
+
+def _news(
+    recipe: SegmenterRecipe,
+    training: list[Case],
+    counts: dict[str, dict[str, int]],
+    mixer: StainMixer,
+) -> Iterator[str]:
+    outlines, regions = (sum(it[what] for it in counts.values()) for what in _COUNTED)
+    held_out = " and ".join(str(counts["validation"][what]) for what in _COUNTED)
+    yield (
+        f"Training from {recipe.init} weights on {len(training)} image(s). Labels used in all: "
+        f"{outlines} outlines and {regions} empty regions, of which {held_out} for validation."
+    )
+    if targets := [it.target for it in mixer.translators]:
+        yield f"Patches are also translated into {', '.join(targets)}."
 
 
 def _cases(dataset: PathLike, recipe: SegmenterRecipe, seed: int) -> tuple[list[Case], list[Case]]:
@@ -104,16 +105,17 @@ def _cases(dataset: PathLike, recipe: SegmenterRecipe, seed: int) -> tuple[list[
     if not counts["outlines"]:
         raise DatasetError(f"{dataset} has no glomerulus outlines in its train rows.")
     if recipe.self_trains:
-        # The network cannot be trusted to label a stain that it has seen no label in.
+        # A network that sees hue cannot be trusted to label a stain that it has no label in.
         stains = {case.row.stain.casefold() for case in training if case.labels}
         images = {case.row.image for case in training}
         training += load_cases(
             dataset,
             lambda row: (
                 row.split in recipe.splits
-                and row.stain.casefold() in stains
+                and (row.stain.casefold() in stains or bool(recipe.self_training.other_stains))
                 and row.image not in images
             ),
+            recipe.stain,
         )
     elif counts["complete_images"] or counts["regions"]:
         training = [case for case in training if case.labels]

@@ -4,13 +4,11 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from glomkeras.data.dataset import load_cases
+from glomkeras.data.dataset import load_train_images
 from glomkeras.data.tissue_patches import TissueSampler
-from glomkeras.errors import DatasetError
 from glomkeras.files import PathLike
-from glomkeras.machine import start_tensorflow
-from glomkeras.progress import log
 from glomkeras.recipes.loading import budget_of, load_translator_recipe, require_seed
+from glomkeras.training.launch import launch
 from glomkeras.training.run import Run, describe_request
 from glomkeras.training.start import Start
 
@@ -41,22 +39,13 @@ def train_translator(
     budget = budget_of(minutes, steps)
     recipe = load_translator_recipe(config, settings, budget=budget, source=source, target=target)
     require_seed(seed)
-    cases, samplers = [], []
-    for stain in (recipe.source, recipe.target):
-        own = load_cases(dataset, lambda row: row.split == "train", stain, labels=False)
-        if not own:
-            raise DatasetError(f"{dataset} has no train rows of stain {stain!r}.")
-        cases += own
-        samplers.append(TissueSampler(own, recipe.mpp, recipe.patches.size, seed))
-    start = Start("random", recipe.network)
+    stains = [load_train_images(dataset, it) for it in (recipe.source, recipe.target)]
+    samplers = [TissueSampler(own, recipe.mpp, recipe.patches.size, seed) for own in stains]
+    cases, start = [*stains[0], *stains[1]], Start("random", recipe.network)
+    news = f"Learning {recipe.source} ↔ {recipe.target} from {len(cases)} images."
     with Run(Path(out), describe_request(recipe, seed, cases, start), {}, started) as run:
-        if run.finished:
-            log.info("%s is finished already.", run.folder)
-            return run.folder
-        log.info("Learning %s ↔ %s from %d images.", recipe.source, recipe.target, len(cases))
-        start_tensorflow()
-        from glomkeras.training.generators import train_generators
-        from glomkeras.training.trainer import Trainer
+        if trainer := launch(run, recipe, seed, start, news):
+            from glomkeras.training.generators import train_generators
 
-        train_generators(Trainer(run, recipe, seed, start), recipe, cases, samplers)
+            train_generators(trainer, recipe, cases, samplers)
     return run.folder

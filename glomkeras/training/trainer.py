@@ -18,8 +18,6 @@ from glomkeras.networks.weights import adapt_input, assign_weights, named_weight
 from glomkeras.objectives.objective import Objective
 from glomkeras.progress import log
 from glomkeras.recipes.common import RunRecipe
-from glomkeras.recipes.pretraining import PretrainingRecipe
-from glomkeras.recipes.translator import TranslatorRecipe
 from glomkeras.serving.saved_model import read_weights
 from glomkeras.training.checkpoint import State
 from glomkeras.training.devices import choose_precision, choose_strategy, share_cores
@@ -41,12 +39,10 @@ class Trainer:
 
     def __init__(self, run: Run, recipe: RunRecipe, seed: int, start: Start) -> None:
         self.run, self.seed, self.start, self._recipe = run, seed, start, recipe
-        self._is_encoder = isinstance(recipe, PretrainingRecipe)
         share_cores(recipe.patches.batch * recipe.patches.size**2)
         keras.utils.set_random_seed(seed)
         self._strategy = choose_strategy()
-        # A translator's output is pixels, which need more than bfloat16's eight bits.
-        self._precision = "float32" if isinstance(recipe, TranslatorRecipe) else choose_precision()
+        self._precision = recipe.precision or choose_precision()
         self._closing_seconds = 2.0
 
     @contextmanager
@@ -63,7 +59,12 @@ class Trainer:
         self._closing_seconds += 10 * (time.process_time() - began)
 
     def initialise(
-        self, network: keras.Model, patches: Callable[[int], np.ndarray], stain: str
+        self,
+        network: keras.Model,
+        patches: Callable[[int], np.ndarray],
+        stain: str,
+        *,
+        encoder: bool = False,
     ) -> Dyes | None:
         """Load the starting weights, and fit the input layers to some batches of plain patches.
 
@@ -74,7 +75,7 @@ class Trainer:
         dyes = find_dyes(stain, sample()) if ARCHITECTURES[network.name].by_dye else None
         if parent := self.start.model:
             weights = read_weights(parent.folder)
-            if self._is_encoder:  # of a segmenter, it takes all but the decoder
+            if encoder:  # of a segmenter, it takes all but the decoder
                 weights = {name: weights[name] for name in named_weights(network)}
             assign_weights(network, weights)
         else:

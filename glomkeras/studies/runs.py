@@ -1,0 +1,96 @@
+"""The runs behind a study's cells. Each is trained when it is first asked for."""
+
+import gc
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from glomkeras.data.dataset import load_labelled, load_train_images
+from glomkeras.errors import DatasetError, TrainingError
+from glomkeras.files import PathLike, read_record
+from glomkeras.progress import log
+from glomkeras.recipes.loading import (
+    budget_of,
+    load_pretraining_recipe,
+    load_recipe,
+    load_translator_recipe,
+)
+from glomkeras.studies.plan import Cell, Method, Plan, Training, Translation
+from glomkeras.training.pretrain import pretrain
+from glomkeras.training.train import train
+from glomkeras.training.train_translator import train_translator
+
+
+class Runs:
+    """`home` is the folder of the study's config, and `dataset` replaces the manifest in it."""
+
+    def __init__(self, plan: Plan, home: Path, dataset: PathLike | None, out: Path) -> None:
+        self._plan, self._home, self._out = plan, home, out
+        self.dataset = Path(dataset or home / plan.dataset)
+
+    def check(self) -> None:
+        """Find the faults that would otherwise show hours in."""
+        plan = self._plan
+        for method in plan.methods.values():
+            load_recipe(**self._recipe(method.train))
+            load_train_images(self._labelled(method), method.train.stain)
+            if method.pretrain:
+                load_pretraining_recipe(method.pretrain.method, **self._recipe(method.pretrain))
+        for it in plan.translators.values():
+            load_translator_recipe(**self._recipe(it), source=it.source, target=it.target)
+            for stain in (it.source, it.target):
+                load_train_images(self.dataset, stain)
+        validated = (plan.methods[cell.method] for cell in plan.cells() if cell.validated)
+        needed = {(self._labelled(method), "validation") for method in validated}
+        for dataset, split in [(self.dataset, plan.split), *needed]:
+            if not load_labelled(dataset, [split]):
+                raise DatasetError(
+                    f"The study needs labelled {split} rows, and {dataset} has none."
+                )
+
+    def translators(self) -> list[Path]:
+        return [
+            train_translator(self.dataset, self._out / "translators" / name, **self._options(asked))
+            for name, asked in self._plan.translators.items()
+        ]
+
+    def segmenter(self, cell: Cell) -> Path:
+        """A search is decided by the kept loss: on the validation rows, else on the train rows."""
+        method = self._plan.methods[cell.method]
+        options = self._options(method.train)
+        if asked := method.pretrain:
+            digest = hashlib.sha256(asked.model_dump_json().encode()).hexdigest()[:6]
+            folder = self._out / "pretraining" / f"{asked.method}-{digest}"
+            options["init"] = pretrain(self.dataset, folder, **self._options(asked))
+        if method.udagan:
+            options["translators"] = self.translators()
+        options |= {"labels": cell.labels, "freeze_encoder": cell.frozen, "seed": cell.seed}
+        runs, failure = [], None
+        for name, settings in cell.candidates().items():
+            gc.collect()  # the last run's graphs and caches are held in cycles
+            options["settings"] = [*method.train.settings, *settings]
+            folder = self._out / "runs" / cell.method / name
+            try:
+                runs.append(train(self._labelled(method), folder, **options))
+            except TrainingError as error:  # a search includes rates that diverge
+                log.warning("%s: %s", name, error)
+                failure = error
+        if failure and not runs:
+            raise failure
+        return min(runs, key=lambda run: read_record(run / "run.json")["result"]["kept_loss"])
+
+    def _labelled(self, method: Method) -> Path:
+        return self.dataset.parent / method.dataset if method.dataset else self.dataset
+
+    def _recipe(self, asked: Training | Translation) -> dict[str, Any]:
+        config, budget = self._options(asked)["config"], budget_of(asked.minutes, asked.steps)
+        return {"config": config, "settings": asked.settings, "budget": budget}
+
+    def _options(self, asked: Training | Translation) -> dict[str, Any]:
+        """Paths are relative to the study's config."""
+        options = asked.model_dump()
+        if asked.config and (self._home / asked.config).is_file():
+            options["config"] = self._home / asked.config
+        if options.get("init") not in (None, "shipped", "imagenet", "random"):
+            options["init"] = self._home / options["init"]
+        return options
