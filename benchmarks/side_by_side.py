@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from glomkeras.annotations.qupath import read_geojson
+from glomkeras.annotations.reading import read_shapes
 from glomkeras.cli.tables import format_table
 from glomkeras.data.dataset import Case, load_labelled
 from glomkeras.evaluation.metrics import Tally, compare
@@ -38,7 +38,7 @@ def score(out: Path, cases: list[Case]) -> dict[str, float | None]:
     pooled = Tally()
     for case in cases:
         assert case.labels
-        shapes, _ = read_geojson(out / f"{case.row.image.stem}.geojson")
+        shapes, _ = read_shapes(out / f"{case.row.image.stem}.geojson")
         pooled += compare([shape.area for shape in shapes], case.labels, case.mpp)[0]
     return {name: pooled.scores()[name] for name in ("pixel_f1", "object_f1")}
 

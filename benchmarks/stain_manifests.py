@@ -8,10 +8,8 @@ import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from glomkeras.data.manifest import read_manifest
+from glomkeras.data.manifest import COLUMNS, read_manifest
 from glomkeras.files import write_table
-
-COLUMNS = ("image", "annotations", "coverage", "stain", "patient", "split", "mpp")
 
 
 def main(data: Path, out: Path) -> None:

@@ -14,6 +14,7 @@ from glomkeras.cli.tables import format_table
 from glomkeras.machine import prefer_onednn
 
 _PATH = click.Path(path_type=Path)
+_OUTLINE_FORMATS = ("qupath", "imagescope", "asap")
 _dataset = click.argument("dataset", type=_PATH, metavar="DATASET.csv")
 _model = click.option(
     "--model",
@@ -45,6 +46,11 @@ def _out(metavar: str, purpose: str, default: str | None = None) -> Any:
     )
 
 
+def _out_file(metavar: str) -> Any:
+    file = click.Path(dir_okay=False, path_type=Path)
+    return click.option("--out", type=file, required=True, metavar=metavar, help="A new file.")
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """A fault that the user can mend is a line of text, not a traceback."""
@@ -73,10 +79,67 @@ def main() -> None:
 @_model
 @_translator("Translate the images from its target stain first (MDS1).")
 @_mpp
+@click.option(
+    "--format",
+    "formats",
+    type=click.Choice([*_OUTLINE_FORMATS, "mask", "probability"], case_sensitive=False),
+    multiple=True,
+    default=["qupath"],
+    show_default=True,
+    help="Outlines for a viewer, or a pyramidal TIFF; repeatable.",
+)
+@click.option(
+    "--regions",
+    type=_PATH,
+    metavar="FILE_OR_FOLDER",
+    help="Keep to the areas that you drew, and count each.",
+)
 def segment(images: tuple[Path, ...], out: Path, **options: Any) -> None:
-    """Outline the glomeruli in slides, pictures or folders of them."""
+    """Outline the glomeruli in slides, pictures, folders of them, or a manifest's rows."""
     glomkeras.segment(images, out, **options)
-    click.echo(f"Results are in {out}; summary.csv lists them.")
+    click.echo(f"Results are in {out}; summary.csv lists them, and the report shows them.")
+
+
+@main.command()
+@click.argument("folders", nargs=-1, required=True, type=_PATH, metavar="FOLDER...")
+@_out_file("DATASET.csv")
+@click.option(
+    "--coverage",
+    type=click.Choice(["complete", "partial"], case_sensitive=False),
+    help="Whether every glomerulus of a labelled image is outlined, or only some.",
+)
+@click.option("--stain", metavar="NAME", help="The stain of every image.")
+@_mpp
+@click.option(
+    "--class",
+    "classes",
+    multiple=True,
+    metavar="NAME",
+    help="Your class or layer of glomeruli, or `unnamed`; repeatable.",
+)
+def dataset(folders: tuple[Path, ...], out: Path, **options: Any) -> None:
+    """Pair slides with annotation files by name, and write a manifest to edit."""
+    rows = glomkeras.dataset(folders, out, **options)
+    click.echo(
+        f"{out} lists {len(rows)} image(s), {sum('annotations' in it for it in rows)} with "
+        "annotations. Fill in its coverage, stain, patient and split, then run `glomkeras check`."
+    )
+
+
+@main.command()
+@click.argument("file", type=_PATH)
+@_out_file("FILE")
+@click.option(
+    "--format",
+    type=click.Choice(_OUTLINE_FORMATS, case_sensitive=False),
+    help="[default: by the end of --out: .geojson, .xml or .asap.xml]",
+)
+@click.option("--image", type=_PATH, help="The slide. Cytomine and run-length files need it.")
+@click.option("--rename", nargs=2, multiple=True, metavar="OLD NEW", help="A class; repeatable.")
+def convert(file: Path, out: Path, rename: list[tuple[str, str]], **options: Any) -> None:
+    """Write an annotation file's areas in another format."""
+    areas, skipped = glomkeras.convert(file, out, rename=dict(rename), **options)
+    click.echo(f"Wrote {areas} area(s) to {out}. Skipped {skipped} points and lines.")
 
 
 def _start_options(inits: str) -> list[Any]:

@@ -14,7 +14,9 @@ if (_checkout := Path(__file__).parents[1]).joinpath("configs", "default.yaml").
     __path__.append(str(_checkout))
 
 if TYPE_CHECKING:
+    from glomkeras.annotations.writing import convert as convert
     from glomkeras.data.check import check as check
+    from glomkeras.data.draft import dataset as dataset
     from glomkeras.errors import GlomkerasError as GlomkerasError
     from glomkeras.evaluation.evaluate import evaluate as evaluate
     from glomkeras.evaluation.shift import shift as shift
@@ -35,6 +37,8 @@ _HOMES = {
     "GlomkerasError": "errors",
     "Slide": "slides.slide",
     "check": "data.check",
+    "convert": "annotations.writing",
+    "dataset": "data.draft",
     "demo": "tour",
     "evaluate": "evaluation.evaluate",
     "export": "serving.versions",

@@ -46,9 +46,9 @@ def write_bytes(path: Path, content: bytes) -> None:
         stage.write_bytes(content)
 
 
-def write_record(path: Path, record: Mapping[str, Any]) -> None:
+def write_record(path: Path, record: Mapping[str, Any], indent: int | None = 2) -> None:
     """Write JSON that carries the format version."""
-    text = json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2, allow_nan=False)
+    text = json.dumps({"format_version": FORMAT_VERSION, **record}, indent=indent, allow_nan=False)
     write_bytes(path, f"{text}\n".encode())
 
 

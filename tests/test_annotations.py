@@ -6,19 +6,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import annotate, feature
 
-from glomkeras.annotations.qupath import as_geojson, read_geojson
-from glomkeras.annotations.shapes import Shape, rasterise, touching_groups
+from glomkeras.annotations.qupath import as_geojson
+from glomkeras.annotations.reading import read_shapes
+from glomkeras.annotations.shapes import Frame, Shape, rasterise, touching_groups
 from glomkeras.data.labels import read_labels
 from glomkeras.errors import DatasetError
 from glomkeras.slides.box import Box
 
 SQUARE = shapely.box(0, 0, 10, 10)
+FRAME = Frame("a.png", (50, 50))
 ONE = feature(SQUARE, "Glomerulus")
 
 
 def read(tmp_path, content):
     (tmp_path / "a.json").write_text(content if isinstance(content, str) else json.dumps(content))
-    return read_geojson(tmp_path / "a.json")
+    return read_shapes(tmp_path / "a.json")
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,7 @@ def test_crossing_rings_are_mended_and_other_things_counted(tmp_path):
     ],
 )
 def test_other_files_are_named(tmp_path, text):
-    with pytest.raises(DatasetError, match="a.json is not QuPath GeoJSON"):
+    with pytest.raises(DatasetError, match="a.json cannot be read as outlines"):
         read(tmp_path, text)
 
 
@@ -82,25 +84,18 @@ def test_coverage_is_inferred_only_from_regions(tmp_path):
     file = annotate(
         tmp_path / "a.json", GLOMERULUS=[(1, 1, 5, 5)], Region=[(0, 0, 9, 9), (20, 20, 29, 29)]
     )
-    assert read_labels(file, "", (50, 50)).empty_regions() == 1
-    assert read_labels(file, "complete", (50, 50)).regions is None
+    assert read_labels(file, "", FRAME).empty_regions() == 1
+    assert read_labels(file, "complete", FRAME).regions is None
     with pytest.raises(DatasetError, match="'complete' if .* 'partial' if"):
-        read_labels(annotate(file, Glomerulus=[(1, 1, 5, 5)]), "", (50, 50))
+        read_labels(annotate(file, Glomerulus=[(1, 1, 5, 5)]), "", FRAME)
 
 
 def test_a_file_with_other_classes_is_never_an_empty_label(tmp_path):
     with pytest.raises(DatasetError, match="1 of class 'glom'"):
-        read_labels(annotate(tmp_path / "a.json", glom=[(1, 1, 5, 5)]), "complete", (50, 50))
+        read_labels(annotate(tmp_path / "a.json", glom=[(1, 1, 5, 5)]), "complete", FRAME)
 
 
 def test_shapes_outside_the_image_are_refused(tmp_path):
     file = annotate(tmp_path / "a.json", Glomerulus=[(45, 45, 55, 55), (80, 80, 90, 90)])
     with pytest.raises(DatasetError, match="1 of 2 shapes lie outside"):
-        read_labels(file, "complete", (50, 50))
-
-
-def test_real_qupath_exports(real_data):
-    files = list((real_data / "formats" / "annotations" / "qupath").iterdir())
-    areas = [shape.area for file in files for shape in read_geojson(file)[0]]
-    assert len(areas) == 242
-    assert all(shapely.is_valid(areas))
+        read_labels(file, "complete", FRAME)

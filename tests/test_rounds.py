@@ -9,7 +9,8 @@ import shapely
 from scenes import DarkFinder, discs, interrupt_at, save, weights
 
 import glomkeras
-from glomkeras.annotations.qupath import as_geojson, read_geojson
+from glomkeras.annotations.qupath import as_geojson
+from glomkeras.annotations.reading import read_shapes
 from glomkeras.annotations.shapes import GLOMERULUS, Shape
 from glomkeras.data.augmentation import paste
 from glomkeras.data.dataset import Case
@@ -63,7 +64,7 @@ def test_only_the_first_finds_are_grown(tmp_path, monkeypatch):
     for number in (1, 2):
         training.begin(number, steps_taken=100)
         (file,) = tmp_path.glob(f"model-labelled/round-{number + 1}/*")
-        find = [it.area for it in read_geojson(file)[0]][1]
+        find = [it.area for it in read_shapes(file)[0]][1]
         radii.append(np.sqrt(find.area / np.pi))
     assert radii == pytest.approx([21, 20], abs=0.4)
 
@@ -81,7 +82,7 @@ def test_pasting_moves_the_outline_and_nothing_far_from_it():
 @pytest.fixture(scope="module")
 def three_outlines(dataset):
     """No `Region*`, an unlabelled slide, and one in another stain that must be left alone."""
-    shapes, _ = read_geojson(dataset.with_name("synthetic-1.geojson"))
+    shapes, _ = read_shapes(dataset.with_name("synthetic-1.geojson"))
     dataset.with_name("three.geojson").write_bytes(
         as_geojson(Shape(it.area, GLOMERULUS) for it in shapes[:3])
     )

@@ -105,8 +105,8 @@ def test_the_files_of_a_result_agree(tmp_path):
     out = tmp_path / "out"
     segment(save(tmp_path / "=a.b.png", discs(400, 300, (100, 90, 40), (300, 200, 50))), out)
     names = {"=a.b.geojson", "=a.b.csv", "=a.b.overview.jpg", "summary.csv", ".glomkeras"}
-    assert {it.name for it in out.iterdir()} == names
-    outlines = read_labels(out / "=a.b.geojson", "complete", (400, 300)).glomeruli
+    assert {it.name for it in out.iterdir()} == names | {"pieces.csv", "report.html"}
+    outlines = read_labels(out / "=a.b.geojson", "complete", None).glomeruli
     rows = table(out / "=a.b.csv")
     assert [float(it["area_um2"]) for it in rows] == pytest.approx(shapely.area(outlines) * 4)
     assert [float(it["centre_x"]) for it in rows] == pytest.approx([100, 300], abs=0.2)

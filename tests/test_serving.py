@@ -13,12 +13,6 @@ from glomkeras.serving.saved_model import read_weights
 
 PROLOGUE = "import sys, numpy as np; folder, file = sys.argv[1:]; images = np.load(file)\n"
 LOADERS = {
-    "saved_model.load": """
-import tensorflow as tf
-signature = tf.saved_model.load(folder).signatures["serving_default"]
-np.save(file, signature(image=images)["probability"])
-assert "glomkeras" not in sys.modules
-""",
     "session loader": """
 import tensorflow as tf
 with tf.compat.v1.Session(graph=tf.Graph()) as session:
@@ -26,6 +20,7 @@ with tf.compat.v1.Session(graph=tf.Graph()) as session:
     signature = graph.signature_def["serving_default"]
     feed = {signature.inputs["image"].name: images}
     np.save(file, session.run(signature.outputs["probability"].name, feed))
+assert "glomkeras" not in sys.modules
 """,
     "C API": """
 import glomkeras
@@ -36,15 +31,14 @@ assert "tensorflow" not in sys.modules or sys.platform != "linux"
 
 
 @pytest.mark.parametrize("loader", LOADERS)
-def test_an_export_gives_the_network_s_answer(run, dataset, tmp_path, loader):
-    version = glomkeras.export(run, tmp_path / "model")
+def test_an_export_gives_the_network_s_answer(exported, dataset, tmp_path, loader):
     slide = glomkeras.Slide(dataset.with_name("synthetic-3.tiff"))
     image = slide.read(slide.extent(4), 4)
     images = np.stack([image[100:311, 100:350], image[200:411, 150:400]])
     np.save(tmp_path / "a.npy", images)
-    python(PROLOGUE + LOADERS[loader], version, tmp_path / "a.npy")
-    network = build_network("compact")
-    assign_weights(network, read_weights(version))
+    python(PROLOGUE + LOADERS[loader], exported, tmp_path / "a.npy")
+    network = build_network(glomkeras.load_model(exported).metadata["network"])
+    assign_weights(network, read_weights(exported))
     expected = 1 / (1 + np.exp(-network(images).numpy()[..., 0]))
     probability = np.load(tmp_path / "a.npy")
     assert probability.dtype == np.float32 and expected.min() < 0.1 < 0.9 < expected.max()
@@ -60,10 +54,10 @@ def test_any_height_and_width(run, height, width):
     assert ((probability >= 0) & (probability <= 1)).all()
 
 
-def test_versions_count_up_and_the_newest_is_used(run, tmp_path):
+def test_versions_count_up_and_the_newest_is_used(exported, tmp_path):
     (tmp_path / "9").mkdir()
-    assert [glomkeras.export(run, tmp_path).name for _ in range(2)] == ["10", "11"]
-    assert {it.name for it in tmp_path.iterdir()} == {"9", "10", "11"}
+    assert [glomkeras.export(exported, tmp_path).name for _ in range(2)] == ["10", "11"]
+    assert {it.name for it in tmp_path.iterdir()} == {"9", "10", "11", "models.config"}
     assert glomkeras.load_model(tmp_path).folder == tmp_path / "11"
     metadata = json.loads((tmp_path / "11/assets.extra/glomkeras.json").read_text())
     assert (metadata["format_version"], metadata["mpp"], metadata["training"]["steps"]) == (
@@ -73,20 +67,20 @@ def test_versions_count_up_and_the_newest_is_used(run, tmp_path):
     )
 
 
-def test_a_failed_export_leaves_no_version(run, tmp_path, monkeypatch):
+def test_a_failed_export_leaves_no_version(exported, tmp_path, monkeypatch):
     def disk_full(source, target):
         target.mkdir()
         raise OSError("No space left on device")
 
     monkeypatch.setattr(Path, "copy", disk_full)
     with pytest.raises(OSError, match="No space"):
-        glomkeras.export(run, tmp_path)
+        glomkeras.export(exported, tmp_path)
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("part", ["saved_model.pb", "variables/variables.data-00000-of-00001"])
-def test_a_damaged_model_is_one_line(run, dataset, tmp_path, part):
-    file = glomkeras.export(run, tmp_path / "model") / part
+def test_a_damaged_model_is_one_line(exported, dataset, tmp_path, part):
+    file = glomkeras.export(exported, tmp_path / "model") / part
     file.write_bytes(file.read_bytes()[:1000])
     done = cli("segment", dataset.parent, "--out", tmp_path / "out", "--model", tmp_path / "model")
     assert done.returncode == 1

@@ -2,31 +2,18 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import shapely
 from shapely.geometry import mapping
 
-from glomkeras.annotations.shapes import Area, Shape, valid_area
-from glomkeras.errors import DatasetError
+from glomkeras.annotations.shapes import Area, Shape, colour_of, polygon
 
-_COLOUR = [0, 200, 80]
 _NOT_AREAS = ("Point", "MultiPoint", "LineString", "MultiLineString")
 
 
-def read_geojson(path: Path) -> tuple[list[Shape], int]:
-    """The file's areas, and how many points and lines were skipped."""
-    try:
-        found = [(_area(shape), label) for shape, label in _objects(json.loads(path.read_bytes()))]
-    except OSError as error:
-        raise DatasetError(f"{path} cannot be read: {error.strerror}.") from error
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        reason = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise DatasetError(f"{path} is not QuPath GeoJSON: {reason}.") from error
-    shapes = [Shape(area, label) for area, label in found if not area.is_empty]
-    return shapes, len(found) - len(shapes)
+def read_qupath(document: Any) -> list[Shape]:
+    return [Shape(geojson_area(geometry), label) for geometry, label in _objects(document)]
 
 
 def _objects(node: Any) -> Iterator[tuple[dict[str, Any], str]]:
@@ -51,28 +38,21 @@ def _class_name(classification: Any) -> str:
     return classification if isinstance(classification, str) else ": ".join(classification)
 
 
-def _area(geometry: dict[str, Any]) -> Area:
+def geojson_area(geometry: dict[str, Any]) -> Area:
+    """Empty for points and lines."""
     kind = geometry["type"]
     if kind == "Polygon":
-        parts = [_polygon(geometry["coordinates"])]
+        parts = [polygon(geometry["coordinates"])]
     elif kind == "MultiPolygon":
-        parts = [_polygon(rings) for rings in geometry["coordinates"]]
+        parts = [polygon(rings) for rings in geometry["coordinates"]]
     elif kind == "GeometryCollection":
-        parts = [_area(part) for part in geometry["geometries"]]
+        parts = [geojson_area(part) for part in geometry["geometries"]]
     elif kind in _NOT_AREAS:
         parts = []
     else:
         raise ValueError(f"{kind!r} is no kind of geometry")
-    return parts[0] if len(parts) == 1 else shapely.union_all([p for p in parts if not p.is_empty])
-
-
-def _polygon(rings: list[Any]) -> Area:
-    if not rings or len(rings[0]) < 3:
-        return shapely.Polygon()
-    shell, *holes = (np.array(ring, float)[:, :2] for ring in rings if len(ring) >= 3)
-    if not all(np.isfinite(ring).all() for ring in (shell, *holes)):
-        raise ValueError("a coordinate is not a finite number")
-    return valid_area(shapely.Polygon(shell, holes))
+    parts = [part for part in parts if not part.is_empty] or [shapely.Polygon()]
+    return parts[0] if len(parts) == 1 else shapely.union_all(parts)
 
 
 def as_geojson(shapes: Iterable[Shape]) -> bytes:
@@ -83,7 +63,7 @@ def as_geojson(shapes: Iterable[Shape]) -> bytes:
             "geometry": mapping(shape.area),
             "properties": {
                 "objectType": "annotation",
-                "classification": {"name": shape.label, "color": _COLOUR},
+                **(_classification(shape.label) if shape.label else {}),
                 "measurements": shape.measurements,
             },
         }
@@ -91,3 +71,7 @@ def as_geojson(shapes: Iterable[Shape]) -> bytes:
     ]
     collection = {"type": "FeatureCollection", "features": features}
     return json.dumps(collection, allow_nan=False, separators=(",", ":")).encode()
+
+
+def _classification(label: str) -> dict[str, Any]:
+    return {"classification": {"name": label, "color": colour_of(label)}}

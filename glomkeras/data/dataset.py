@@ -7,6 +7,7 @@ from pathlib import Path
 
 import shapely
 
+from glomkeras.annotations.shapes import Frame
 from glomkeras.data.labels import Labels, read_labels
 from glomkeras.data.manifest import Row, read_manifest
 from glomkeras.errors import DatasetError, NoScaleError, SlideError
@@ -41,20 +42,21 @@ def open_cases(rows: Sequence[Row]) -> tuple[list[Case], list[str]]:
     """The sound rows as cases, and every fault in the others."""
     cases, faults = [], []
     for row in rows:
-        size, labels, errors = None, None, []
+        frame, labels, errors = None, None, []
         try:
             with Slide(row.image, row.mpp) as slide:
-                size = slide.width, slide.height
+                frame = Frame.of(slide)
         except SlideError as error:
             errors.append(str(error))
         try:
             if row.annotations:
-                labels = read_labels(row.annotations, row.coverage, size)
+                classes = row.glomerulus_classes, row.region_classes
+                labels = read_labels(row.annotations, row.coverage, frame, *classes)
         except DatasetError as error:
             errors.append(str(error))
         faults += [f"{row.place}: {error}" for error in errors]
-        if size and not errors:
-            cases.append(Case(row, slide.mpp, size, labels))
+        if frame and not errors:
+            cases.append(Case(row, slide.mpp, frame.size, labels))
     return cases, faults
 
 

@@ -1,19 +1,29 @@
 """What an annotation file says about its image: where glomeruli are, and where that is known."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import shapely
 
-from glomkeras.annotations.qupath import as_geojson, read_geojson
-from glomkeras.annotations.shapes import GLOMERULUS, REGION, Area, Shape
+from glomkeras.annotations.qupath import as_geojson
+from glomkeras.annotations.reading import read_shapes
+from glomkeras.annotations.shapes import (
+    GLOMERULUS,
+    GLOMERULUS_NAMES,
+    REGION,
+    REGION_NAMES,
+    UNNAMED,
+    Area,
+    Frame,
+    Shape,
+    count_classes,
+)
 from glomkeras.errors import DatasetError
 from glomkeras.files import write_bytes
 
-_GLOMERULUS_NAMES = ("glomerulus", "glomeruli")
-_REGION_NAMES = ("region*", "region")
 _RIM_UM = 24
 
 
@@ -54,41 +64,44 @@ def write_labels(path: Path, labels: Labels) -> None:
     write_bytes(path, as_geojson(Shape(it, name) for name in classes for it in classes[name]))
 
 
-def read_labels(path: Path, coverage: str, size: tuple[int, int] | None) -> Labels:
-    """Read and check one file. `size` is its image's (width, height), if that could be opened."""
-    shapes, not_areas = read_geojson(path)
-    glomeruli, regions = [], []
-    others: Counter[str] = Counter()
+def read_labels(
+    path: Path,
+    coverage: str,
+    frame: Frame | None,
+    glomerulus_classes: Sequence[str] = (),
+    region_classes: Sequence[str] = (),
+) -> Labels:
+    """Read and check one file. The classes are the user's own names, beside the usual ones."""
+    shapes, not_areas = read_shapes(path, frame)
+    glomeruli, regions, rest = [], [], []
     for shape in shapes:
-        name = shape.label.split(":")[0].strip().casefold()  # "Glomerulus: sclerotic" is one too
-        if name in _GLOMERULUS_NAMES:
+        if shape.is_of([*GLOMERULUS_NAMES, *glomerulus_classes]):
             glomeruli.append(shape.area)
-        elif name in _REGION_NAMES:
+        elif shape.is_of([*REGION_NAMES, *region_classes]):
             regions.append(shape.area)
         else:
-            others[f"of class {shape.label!r}" if shape.label else "unclassified"] += 1
-    if not_areas:
-        others["points or lines"] = not_areas
+            rest.append(shape)
+    others = count_classes(rest) + Counter({"points or lines": not_areas})
     if others and not glomeruli:
         found = ", ".join(f"{count} {what}" for what, count in others.items())
-        raise DatasetError(f"{path} has no outline of class '{GLOMERULUS}'. It has {found}.")
+        raise DatasetError(
+            f"{path} has no outline of class '{GLOMERULUS}'. It has {found}. Name yours in the "
+            f"manifest's glomerulus_class column ('{UNNAMED}' is for those with no class)."
+        )
     if not coverage and not regions:
         raise DatasetError(
             f"{path} has no Region* shapes, so its coverage must be given: 'complete' if every "
             "glomerulus on the image is outlined (the rest is then learnt as background), or "
             "'partial' if only some are."
         )
-    if size:
-        _require_inside(path, glomeruli, regions, size)
+    if frame:
+        require_inside(path, glomeruli + regions, frame.size)
     return Labels(glomeruli, None if coverage == "complete" else regions, dict(others))
 
 
-def _require_inside(
-    path: Path, glomeruli: list[Area], regions: list[Area], size: tuple[int, int]
-) -> None:
+def require_inside(path: Path, areas: list[Area], size: tuple[int, int]) -> None:
     """A pen may slip over the edge. A shape wholly outside belongs to another image."""
-    areas = np.array(glomeruli + regions, object)
-    outside = int((~shapely.intersects(areas, shapely.box(0, 0, *size))).sum())
+    outside = int((~shapely.intersects(np.array(areas, object), shapely.box(0, 0, *size))).sum())
     if outside:
         raise DatasetError(
             f"{path}: {outside} of {len(areas)} shapes lie outside the {size[0]} × {size[1]} px "

@@ -2,17 +2,17 @@
 
 import csv
 import difflib
-import io
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from glomkeras.errors import DatasetError
 from glomkeras.files import require_known_format
+from glomkeras.tables import read_table
 
 SPLITS = ("train", "validation", "test")
 _COVERAGES = ("complete", "partial")
-_COLUMNS = ("image", "annotations", "coverage", "stain", "patient", "split", "mpp")
+COLUMNS = ("image", "annotations", "coverage", "stain", "patient", "split", "mpp")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Row:
     patient: str
     split: str
     mpp: float | None
+    glomerulus_classes: tuple[str, ...] = ()
+    region_classes: tuple[str, ...] = ()
 
 
 def read_manifest(path: Path) -> tuple[list[Row], list[str]]:
@@ -50,6 +52,8 @@ def read_manifest(path: Path) -> tuple[list[Row], list[str]]:
                 patient=cells.get("patient", ""),
                 split=_choice(cells, "split", SPLITS, "train", place, faults),
                 mpp=_number(cells.get("mpp", ""), place, faults),
+                glomerulus_classes=tuple(cells.get("glomerulus_class", "").split("|")),
+                region_classes=tuple(cells.get("region_class", "").split("|")),
             )
         )
     if not rows and not faults:
@@ -60,48 +64,34 @@ def read_manifest(path: Path) -> tuple[list[Row], list[str]]:
 def _read_table(path: Path, faults: list[str]) -> list[tuple[int, dict[str, str]]]:
     """(line number, cells by column). The header is the first line with an `image` cell."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        tables = [
-            [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-            for separator in ",;\t|"
-            for reader in [
-                csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            ]
-        ]
+        table = read_table(path.read_text(encoding="utf-8-sig"), ["image"])
     except OSError as error:
         raise DatasetError(f"{path} cannot be read: {error.strerror}.") from error
     except (UnicodeDecodeError, csv.Error) as error:
         raise DatasetError(f'{path} is not UTF-8 text: save it as "CSV UTF-8".') from error
-    headed = (
-        table[index:]
-        for table in tables
-        for index, (_, cells) in enumerate(table)
-        if "image" in map(str.casefold, cells)
-    )
-    table = next(headed, None)
-    if table is None:
+    if not table:
         raise DatasetError(f"{path} has no header line with an 'image' column.")
-    header = [name.casefold() for name in table[0][1]]
+    header = table[0][1]
     faults += _header_faults(path, header)
     records = []
     for line, cells in table[1:]:
         if any(cells[len(header) :]):
             faults.append(f"{path}, line {line}: there are more cells than columns.")
-        elif any(cells) and [cell.casefold() for cell in cells] != header:
+        else:
             records.append((line, {"image": "", **dict(zip(header, cells, strict=False))}))
     return records
 
 
 def _header_faults(path: Path, header: list[str]) -> list[str]:
     """Other columns are the user's own, unless they look like a misspelling of ours."""
-    absent = [name for name in _COLUMNS if name not in header]
+    absent = [name for name in COLUMNS if name not in header]
     twice = [
-        f"{path}: two columns are named '{name}'." for name in _COLUMNS if header.count(name) > 1
+        f"{path}: two columns are named '{name}'." for name in COLUMNS if header.count(name) > 1
     ]
     return twice + [
         f"{path}: the column {name!r} is unknown. Rename it '{meant}' if that is what it holds."
         for name in header
-        if name not in _COLUMNS
+        if name not in COLUMNS
         for meant in difflib.get_close_matches(name, absent, 1, 0.8)
     ]
 

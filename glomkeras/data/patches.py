@@ -151,4 +151,4 @@ class PatchSampler:
 
 
 def _odds(weights: ArrayLike) -> np.ndarray:
-    return np.divide(weights, np.sum(weights))
+    return (array := np.asarray(weights)) / array.sum()

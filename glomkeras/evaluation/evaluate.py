@@ -12,6 +12,7 @@ from glomkeras.evaluation.metrics import Tally, compare
 from glomkeras.files import PathLike, require_own_files, write_record, write_table
 from glomkeras.inference.segment import find_glomeruli
 from glomkeras.progress import log
+from glomkeras.reports.page import Report
 from glomkeras.serving.model import Model, load_model
 from glomkeras.serving.translator import TranslatedModel, load_translators
 
@@ -37,6 +38,7 @@ def evaluate(
     model, out = load_model(model), Path(out)
     record, table, sheet = (out / it for it in ("scores.json", "scores.csv", "worst_errors.png"))
     require_own_files(record, table, sheet)
+    report = Report(out, "evaluate")
     cases = load_labelled(dataset, [split])
     if not cases:
         raise DatasetError(f"{dataset} has no labelled {split} rows: choose others with --split.")
@@ -57,6 +59,16 @@ def evaluate(
     write_record(record, about | about_translators | {"scores": rows})
     write_table(table, list(rows[0]), rows)
     draw_worst(errors, sheet)
+    pooled = [it for it in rows if it["level"] in ("all", "stain")]
+    report.write(
+        "Evaluation",
+        {
+            "What was scored": [about],
+            "Scores": pooled,
+            "Largest errors": sheet,
+            "By patient and slide": rows[len(pooled) :],
+        },
+    )
     return rows
 
 

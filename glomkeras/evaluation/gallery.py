@@ -12,11 +12,9 @@ from matplotlib.figure import Figure
 from glomkeras.data.dataset import Case
 from glomkeras.evaluation.metrics import Disagreement
 from glomkeras.files import staged
-from glomkeras.inference.drawing import GREEN, YELLOW, draw
-from glomkeras.slides.box import Box
+from glomkeras.inference.drawing import GREEN, YELLOW, draw, field_around
 
 _COLUMNS, _MOST, _SIDE = 6, 24, 256
-_SMALLEST_FIELD_UM = 400
 
 
 def draw_worst(errors: Sequence[tuple[Case, Disagreement]], path: Path) -> None:
@@ -38,9 +36,6 @@ def draw_worst(errors: Sequence[tuple[Case, Disagreement]], path: Path) -> None:
 
 
 def _close_up(case: Case, error: Disagreement) -> np.ndarray:
-    left, top, right, bottom = shapely.total_bounds(error.true + error.predicted) * case.mpp
-    mpp = max(1.3 * (right - left), 1.3 * (bottom - top), _SMALLEST_FIELD_UM) / _SIDE
-    centre = Box(int((left + right) / 2 / mpp), int((top + bottom) / 2 / mpp), 0, 0)
     with case.open() as slide:
-        box = centre.grown(_SIDE // 2).overlap(slide.extent(mpp))
-        return draw(slide, box, mpp, {YELLOW: error.true, GREEN: error.predicted})
+        field = field_around(slide, error.true + error.predicted, _SIDE)
+        return draw(slide, *field, {YELLOW: error.true, GREEN: error.predicted})

@@ -12,11 +12,10 @@ from skimage.measure import find_contours
 from glomkeras.annotations.shapes import touching_groups, valid_area
 from glomkeras.inference.separation import separate
 from glomkeras.inference.tiling import THRESHOLD, Fragment, blob_contours
+from glomkeras.serving.rules import LEAST_CONFIDENCE, SMALLEST_UM2
 from glomkeras.slides.box import Box
 from glomkeras.slides.slide import Slide
 
-SMALLEST_UM2 = 2000.0  # 50 µm across
-LEAST_CONFIDENCE = 0.75  # fainter objects were mostly false on validation slides
 _TRACING_TOLERANCE = 0.15  # model pixels
 
 

@@ -1,42 +1,43 @@
 """The folder that `segment` fills. It never overwrites a file that is not its own result."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from glomkeras.annotations.qupath import as_geojson
-from glomkeras.annotations.shapes import GLOMERULUS, Shape
+from glomkeras.annotations import writing
 from glomkeras.errors import OutputError
 from glomkeras.files import read_record, write_bytes, write_record, write_table
-from glomkeras.inference.objects import Glomerulus
-from glomkeras.slides.listing import OVERVIEW_SUFFIX
+from glomkeras.inference.census import MEASUREMENTS, Census
+from glomkeras.inference.cohort import TABLES, Cohort, not_ours
+from glomkeras.slides.listing import OVERVIEW_SUFFIX, RASTER_SUFFIXES
 
-_SUFFIXES = (".geojson", ".csv", OVERVIEW_SUFFIX)
-_MEASUREMENTS = ("area_um2", "diameter_um", "confidence", "cut_by_edge")
-_SUMMARY_COLUMNS = (
-    *("image", "result", "glomeruli", "tissue_mm2", "glomeruli_per_mm2", "median_diameter_um"),
-    *("mpp", "model", "error"),
-)
+FORMATS = writing.SUFFIXES | RASTER_SUFFIXES
+_COLUMNS = ("id", "centre_x", "centre_y", *MEASUREMENTS, "piece", "region")
 
 
 class Results:
-    """A hidden record beside each result says which image it is of, and what was written."""
+    """A hidden record beside each result says which image it is of, and what was written.
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._ledger = folder / ".glomkeras"
-        self._summary = folder / "summary.csv"
-        if self._summary.exists() and not self._ledger.is_dir():
-            raise _not_ours(self._summary)
+    Attributes:
+        formats: the end of each file name that was asked for, by its format.
+    """
+
+    def __init__(self, folder: Path, formats: Collection[str], tables: Collection[str]) -> None:
+        if not formats or not FORMATS.keys() >= {*formats}:
+            raise OutputError(f"The formats are {', '.join(FORMATS)}, not {list(formats)}.")
+        self.formats = {name: FORMATS[name] for name in formats}
+        self._folder, self._ledger = folder, folder / ".glomkeras"
+        self._cohort = Cohort(folder, tables, used_before=self._ledger.is_dir())
 
     def names_for(self, images: Sequence[Path]) -> list[str]:
         """Each image's stem, with `-2`, `-3`, ... where another image's result has that name."""
         records = self._records()
         names = {record["source"]: name for name, record in records.items()}
         # Some file systems ignore letter case.
-        taken = {self._summary.stem, *map(str.casefold, records)}
+        taken = {*TABLES, *map(str.casefold, records)}
         stems = {image.stem.casefold() for image in images}
         chosen = []
         for image in images:
@@ -50,58 +51,63 @@ class Results:
         return chosen
 
     def _require_own(self, name: str, record: dict[str, Any] | None) -> None:
-        for file in (self._folder / f"{name}{suffix}" for suffix in _SUFFIXES):
-            if not file.exists():
+        written = _written(record) if record else {}
+        for suffix in dict.fromkeys([*self.formats.values(), *written, ".csv", OVERVIEW_SUFFIX]):
+            if not (file := self._folder / f"{name}{suffix}").exists():
                 continue
-            if record is None:
-                raise _not_ours(file)
-            if file.suffix == ".geojson" and _digest(file.read_bytes()) != record["outlines"]:
+            if record is None or (suffix in FORMATS.values() and suffix not in written):
+                raise not_ours(file)
+            if written.get(suffix) and _digest(file.read_bytes()) != written[suffix]:
                 raise OutputError(f"{file} was edited since it was written: choose another --out.")
 
     def write(
         self,
         name: str,
         image: Path,
-        glomeruli: Sequence[Glomerulus],
-        overview: bytes,
         summary: dict[str, Any],
+        census: Census,
+        views: tuple[bytes, dict[str, Any]],
+        contents: Mapping[str, bytes | Callable[[Path], None]],
     ) -> None:
-        """The outlines go last, so they exist only where the result is whole."""
-        rows = [
-            {"id": number, "centre_x": it.outline.centroid.x, "centre_y": it.outline.centroid.y}
-            | {key: round(getattr(it, key), 3) for key in _MEASUREMENTS}
-            for number, it in enumerate(glomeruli, 1)
-        ]
-        geojson = as_geojson(
-            Shape(it.outline, GLOMERULUS, {key: row[key] for key in ("id", *_MEASUREMENTS)})
-            for it, row in zip(glomeruli, rows, strict=True)
-        )
-        outlines, table, picture = (self._folder / f"{name}{suffix}" for suffix in _SUFFIXES)
-        outlines.unlink(missing_ok=True)
-        self._summary.unlink(missing_ok=True)  # out of date until `summarise`
-        record = {"source": str(image.resolve()), "outlines": _digest(geojson), "summary": summary}
-        write_record(self._ledger / f"{name}.json", record)
-        write_table(table, ("id", "centre_x", "centre_y", *_MEASUREMENTS), rows)
-        write_bytes(picture, overview)
-        write_bytes(outlines, geojson)
+        """`contents` are by format. The first is written last, and marks a whole result."""
+        record = self._ledger / f"{name}.json"
+        for suffix in _written(read_record(record)) if record.exists() else ():
+            (self._folder / f"{name}{suffix}").unlink(missing_ok=True)
+        self._cohort.remove()  # out of date until `summarise`
+        files = {
+            FORMATS[format]: _digest(it) if isinstance(it, bytes) else None
+            for format, it in contents.items()
+        }
+        facts = {"source": str(image.resolve()), "files": files, "summary": summary}
+        write_record(record, facts | {"census": asdict(census)})
+        write_record(record.with_suffix(".view"), views[1], indent=None)
+        write_table(self._folder / f"{name}.csv", _COLUMNS, census.glomeruli)
+        write_bytes(self._folder / f"{name}{OVERVIEW_SUFFIX}", views[0])
+        for format, content in reversed(list(contents.items())):
+            file = self._folder / f"{name}{FORMATS[format]}"
+            if isinstance(content, bytes):
+                write_bytes(file, content)
+            else:
+                content(file)
 
     def summarise(self, failures: Sequence[dict[str, Any]]) -> None:
-        """One row for each result in the folder, earlier ones too, and for each failure."""
-        rows = [
-            record["summary"]
+        """Of each result in the folder, earlier ones too, and of each failure."""
+        whole = {
+            self._ledger / f"{name}.view": record
             for name, record in self._records().items()
-            if (self._folder / f"{name}.geojson").exists()
-        ]
-        if rows:
-            write_table(self._summary, _SUMMARY_COLUMNS, [*rows, *failures])
+            if (self._folder / record["summary"]["result"]).exists()
+        }
+        if whole:
+            self._cohort.write(whole, failures)
 
     def _records(self) -> dict[str, dict[str, Any]]:
         files = sorted(self._ledger.glob("*.json"))
         return {it.stem: read_record(it) for it in files if not it.name.startswith(".partial-")}
 
 
-def _not_ours(file: Path) -> OutputError:
-    return OutputError(f"{file} is not a result of `segment`: choose another --out.")
+def _written(record: dict[str, Any]) -> dict[str, str | None]:
+    """The digest of each outline file, by its suffix. Release 0.1 wrote GeoJSON alone."""
+    return record.get("files") or {".geojson": record["outlines"]}
 
 
 def _digest(content: bytes) -> str:

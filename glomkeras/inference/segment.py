@@ -1,25 +1,31 @@
 """`segment`: images in; outlines, measurements and pictures out."""
 
-import math
-import statistics
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from glomkeras.errors import SlideError
+import shapely
+
+from glomkeras.annotations.shapes import GLOMERULUS, Frame, Shape
+from glomkeras.annotations.writing import as_outline_file
+from glomkeras.data.manifest import Row
+from glomkeras.errors import DatasetError, SlideError
 from glomkeras.files import PathLike
-from glomkeras.inference.drawing import GREEN, as_jpeg, draw
+from glomkeras.inference.census import MEASUREMENTS, take_census, totals
+from glomkeras.inference.inputs import list_inputs
 from glomkeras.inference.objects import Glomerulus, assemble
+from glomkeras.inference.rasters import write_mask, write_probability
+from glomkeras.inference.regions import holds, keep_to, read_regions, region_files
 from glomkeras.inference.results import Results
-from glomkeras.inference.tiling import find_fragments
+from glomkeras.inference.tiling import THRESHOLD, find_fragments
+from glomkeras.inference.views import draw_views
 from glomkeras.progress import log
 from glomkeras.serving.model import Model, load_model
-from glomkeras.serving.translator import load_translated
-from glomkeras.slides.listing import list_images
+from glomkeras.serving.translator import TranslatedModel, load_translated
 from glomkeras.slides.slide import Slide
 from glomkeras.slides.tissue import Tissue, find_tissue
-
-_OVERVIEW_SIDE = 3200  # pixels, at most
 
 
 def find_glomeruli(
@@ -48,51 +54,90 @@ def segment(
     model: PathLike | Model | None = None,
     translator: PathLike | None = None,
     mpp: float | None = None,
+    formats: str | Iterable[str] = "qupath",
+    regions: PathLike | None = None,
 ) -> list[dict[str, Any]]:
     """Write each image's results into `out`, and return their rows of `summary.csv`.
 
     Args:
-        images: slides, pictures and folders of them.
+        images: slides, pictures, folders of them, and manifests.
         model: a run, an export or a loaded model. By default, the shipped one.
         translator: a run of `train_translator`, whose target stain the images are in (MDS1).
         mpp: µm per pixel. Needed for files that do not say; it replaces what the others say.
+        formats: any of `qupath`, `imagescope`, `asap`, `mask` and `probability`.
+        regions: an annotation file, or a folder of one for each image, whose areas it keeps to.
 
     Raises:
         SlideError: with a line for each image that failed, once all the others are done.
     """
-    paths = list_images(images)
-    model, results = load_translated(model, translator), Results(Path(out))
+    inputs = list_inputs(images, mpp)
+    paths = [it.image for it in inputs]
+    drawn = {} if regions is None else region_files(paths, Path(regions))
+    model = load_translated(model, translator)
+    tables = ["summary", "pieces", *["regions"] * bool(drawn)]
+    tables += ["groups"] * any(it.patient or it.stain for it in inputs)
+    results = Results(Path(out), [formats] if isinstance(formats, str) else [*formats], tables)
     rows, failures = [], []
-    for number, (path, name) in enumerate(zip(paths, results.names_for(paths), strict=True), 1):
+    for number, (row, name) in enumerate(zip(inputs, results.names_for(paths), strict=True), 1):
         try:
-            with Slide(path, mpp) as slide:
-                rows.append(_segment_one(slide, name, model, results))
-            log.info("[%d/%d] %s: %d glomeruli", number, len(paths), path, rows[-1]["glomeruli"])
-        except SlideError as error:
-            failures.append({"image": str(path), "error": str(error)})
+            with Slide(row.image, row.mpp) as slide:
+                own = read_regions(drawn[row.image], slide) if drawn else []
+                rows.append(_segment_one(slide, row, own, name, _model_for(row, model), results))
+            log.info("[%d/%d] %s", number, len(paths), _news(rows[-1]))
+        except (SlideError, DatasetError) as error:
+            failures.append({"image": str(row.image), "error": str(error)})
     results.summarise(failures)
     if failures:
         raise SlideError("\n".join(failure["error"] for failure in failures))
     return rows
 
 
-def _segment_one(slide: Slide, name: str, model: Model, results: Results) -> dict[str, Any]:
-    tissue = find_tissue(slide)
-    glomeruli = find_glomeruli(slide, model, tissue=tissue)
-    diameters = [it.diameter_um for it in glomeruli if not it.cut_by_edge]
-    row = {
+def _model_for(row: Row, model: Model) -> Model:
+    """A manifest's rows of other stains are not translated."""
+    if isinstance(model, TranslatedModel):
+        is_target = row.stain.casefold() in ("", model.translator.target.casefold())
+        return model if is_target else model.segmenter
+    return model
+
+
+def _news(row: dict[str, Any]) -> str:
+    pieces = f", on {row['pieces']} pieces of tissue" if row["pieces"] > 1 else ""
+    return f"{row['image']}: {row['glomeruli']} glomeruli{pieces}"
+
+
+def _segment_one(
+    slide: Slide, row: Row, regions: list[Shape], name: str, model: Model, results: Results
+) -> dict[str, Any]:
+    tissue = keep_to(find_tissue(slide), regions, slide) if regions else find_tissue(slide)
+    least = 0 if "probability" in results.formats else THRESHOLD
+    fragments = find_fragments(slide, tissue, model, least=least)
+    glomeruli = assemble(fragments, slide, model.mpp)
+    if regions:
+        drawn = shapely.union_all([it.area for it in regions])
+        glomeruli = list(compress(glomeruli, holds(drawn, [it.outline for it in glomeruli])))
+    outlines = [it.outline for it in glomeruli]
+    census = take_census(glomeruli, regions, tissue, slide)
+    shapes = [
+        Shape(outline, GLOMERULUS, {key: it[key] for key in ("id", *MEASUREMENTS)})
+        for outline, it in zip(outlines, census.glomeruli, strict=True)
+    ]
+    rasters: dict[str, Callable[[Path], None]] = {
+        "mask": partial(write_mask, slide=slide, outlines=outlines),
+        "probability": partial(write_probability, slide=slide, fragments=fragments, mpp=model.mpp),
+    }
+    contents = {
+        it: rasters.get(it) or as_outline_file(shapes, it, Frame.of(slide))
+        for it in results.formats
+    }
+    summary = {
         "image": str(slide.path),
-        "result": f"{name}.geojson",
-        "glomeruli": len(glomeruli),
-        "tissue_mm2": tissue.area_mm2,
-        "glomeruli_per_mm2": len(glomeruli) / tissue.area_mm2 if tissue.area_mm2 else None,
-        "median_diameter_um": statistics.median(diameters) if diameters else None,
+        "result": name + next(iter(results.formats.values())),
+        **totals(census.glomeruli, tissue.area_mm2),
         "mpp": slide.mpp,
         "model": model.fingerprint,
+        "pieces": len(census.pieces),
+        "patient": row.patient,
+        "stain": row.stain,
     }
-    # A power of two is quick to read from a pyramid.
-    halvings = math.ceil(math.log2(max(slide.width, slide.height, _OVERVIEW_SIDE) / _OVERVIEW_SIDE))
-    mpp = slide.mpp * 2**halvings
-    overview = draw(slide, slide.extent(mpp), mpp, {GREEN: [it.outline for it in glomeruli]})
-    results.write(name, slide.path, glomeruli, as_jpeg(overview), row)
-    return row
+    results.write(name, slide.path, summary, census, draw_views(slide, outlines, regions), contents)
+    return summary

@@ -11,6 +11,7 @@ from glomkeras.machine import needs_pairs
 from glomkeras.networks.catalogue import STRIDE
 from glomkeras.progress import progress_bar
 from glomkeras.serving.model import Model
+from glomkeras.serving.rules import in_halves
 from glomkeras.slides.box import Box
 from glomkeras.slides.slide import Slide
 from glomkeras.slides.tissue import Tissue
@@ -62,16 +63,11 @@ def predict_tile(slide: Slide, model: Model, core: Box) -> tuple[np.ndarray, np.
     context = model.tiling.context
     seen = core.grown(context).overlap(slide.extent(model.mpp))
     pixels = slide.read(seen, model.mpp)
-    return pixels[core.within(seen)], _predict(model, pixels, context)[core.within(seen)]
-
-
-def _predict(model: Model, pixels: np.ndarray, context: int) -> np.ndarray:
-    """Where a batch must hold two images, they are the tile's overlapping halves."""
-    if not needs_pairs():
-        return model.predict(pixels[None])[0]
-    start = max(len(pixels) // 2 - context, 0) // STRIDE * STRIDE
-    upper, lower = model.predict(np.stack([pixels[: len(pixels) - start], pixels[start:]]))
-    return np.concatenate([upper[: start + context], lower[context:]])
+    if needs_pairs():
+        output = in_halves(model.predict, pixels, len(pixels), context)
+    else:
+        output = model.predict(pixels[None])[0]
+    return pixels[core.within(seen)], output[core.within(seen)]
 
 
 def _tissue_tiles(extent: Box, tissue: Tissue, mpp: float, tile: int) -> Iterator[Box]:

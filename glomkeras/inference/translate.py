@@ -1,6 +1,5 @@
 """`translate`: images in; the same images, in another stain, out."""
 
-import math
 from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
@@ -18,10 +17,8 @@ from glomkeras.progress import log, progress_bar
 from glomkeras.serving.translator import Translator, load_translator
 from glomkeras.slides.box import Box
 from glomkeras.slides.listing import PICTURE_SUFFIXES, list_images
-from glomkeras.slides.pyramid import write_tiled
+from glomkeras.slides.pyramid import TILE, level_factors, write_tiled
 from glomkeras.slides.slide import Slide
-
-_TILE = 512
 
 
 def translate(
@@ -92,8 +89,7 @@ def _translate_one(slide: Slide, translator: Translator, file: Path) -> None:
                     Image.fromarray(read(slide.extent(slide.mpp), 1)).save(stage, compress_level=1)
             else:
                 size = slide.width, slide.height
-                levels = math.ceil(math.log(max(*size, _TILE) / _TILE, 4)) + 1
-                write_tiled(file, size, slide.mpp, (4**n for n in range(levels)), _TILE, read)
+                write_tiled(file, size, slide.mpp, level_factors(size), TILE, read)
 
 
 def _write_tint(slide: Slide, translator: Translator, file: Path) -> None:

@@ -16,6 +16,7 @@ from glomkeras.serving.session import open_signature
 METADATA = Path("assets.extra", "glomkeras.json")
 SIGNATURES = {"float32": "serving_default", "mixed_bfloat16": "serving_bfloat16"}
 DIRECTIONS = ("serving_default", "serving_backward")  # a translator's signatures
+METADATA_SIGNATURE = "metadata"
 _KINDS = {"probability": "segmenter", "embedding": "encoder", "translated": "translator"}
 
 

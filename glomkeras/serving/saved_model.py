@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -19,81 +19,84 @@ from glomkeras.networks.catalogue import ARCHITECTURES, DIRECTION_PREFIXES
 from glomkeras.networks.gan import build_generator, translate_pixels
 from glomkeras.networks.layers import DyeSeparation, mirror_pad
 from glomkeras.networks.weights import filled, named_weights
-from glomkeras.serving.model import DIRECTIONS, METADATA, SIGNATURES
+from glomkeras.serving.model import DIRECTIONS, METADATA, SIGNATURES, Model
+from glomkeras.serving.rest import bytes_endpoint, metadata_endpoints, traced
 from glomkeras.serving.translator import TranslatedModel
+from glomkeras.serving.warm_up import write_warm_up
 
 _IMAGE = tf.TensorSpec([None, None, None, 3], tf.uint8, name="image")
 
 
-def write_saved_model(
-    trained: keras.Model,
-    mpp: float,
-    training: dict[str, Any],
-    folder: Path,
-    *,
-    encoder: bool = False,
-) -> None:
-    """Write `folder` whole or not at all. `training` says how the network was trained."""
-    # A new network is free of any distribution strategy, so it can be stored.
-    network = filled((build_encoder if encoder else build_network)(trained.name), _values(trained))
-    endpoints = {name: endpoint(network, precision) for precision, name in SIGNATURES.items()}
-    _write(folder, [network], endpoints, {"mpp": mpp, "training": training})
+class Contents(NamedTuple):
+    """Of a SavedModel. `read_weights` gives back the weights of its networks."""
+
+    networks: Sequence[keras.Model]
+    endpoints: dict[str, Callable[..., Any]]
 
 
-def write_translator(
-    trained: Sequence[keras.Model],
-    mpp: float,
-    facts: dict[str, Any],
-    training: dict[str, Any],
-    folder: Path,
+def write_trained(
+    kind: str, trained: Sequence[keras.Model], facts: dict[str, Any], folder: Path
 ) -> None:
-    """As `write_saved_model`, for the generators to the target stain and back."""
+    """Write `folder` whole or not at all. `facts` go into its metadata."""
+    weights = {name: it.numpy() for own in trained for name, it in named_weights(own).items()}
+    contents = _contents(kind, trained[0].name, weights)
+    digest = hashlib.sha256(b"".join(map(bytes, weights.values()))).hexdigest()[:16]
+    with staged(folder) as stage:
+        _write(stage, contents, {"network": trained[0].name, "fingerprint": digest, **facts})
+
+
+def write_export(model: Model, folder: Path) -> None:
+    """The model again, with what a server needs: more signatures, and warm-up requests."""
+    prepare = tf.identity
+    if isinstance(model, TranslatedModel):
+        generator = build_generator(model.translator.metadata["network"], DIRECTION_PREFIXES[1])
+        prepare = partial(
+            translate_pixels, filled(generator, read_weights(model.translator.folder))
+        )
+    contents = _contents(model.kind, model.metadata["network"], read_weights(model.folder), prepare)
+    facts = {key: it for key, it in model.metadata.items() if key not in ("weights", "tensors")}
+    contents.endpoints.update(metadata_endpoints(facts))
+    images = np.full((2, 128, 128, 3), 200, np.uint8)
+    requests: dict[str, dict[str, Any]] = {"serving_default": {"image": images}}
+    if model.kind == "segmenter":
+        predict = contents.endpoints["serving_default"]
+        contents.endpoints["serving_bytes"] = bytes_endpoint(predict, model.mpp, model.tiling)
+        picture = tf.io.encode_png(images[0]).numpy()
+        requests["serving_bytes"] = {"image_bytes": [picture], "mpp": [model.mpp]}
+    with staged(folder) as stage:
+        _write(stage, contents, facts)
+        write_warm_up(stage, requests)
+
+
+def _contents(
+    kind: str,
+    name: str,
+    weights: Mapping[str, np.ndarray],
+    prepare: Callable[[tf.Tensor], tf.Tensor] = tf.identity,
+) -> Contents:
+    """The networks are new ones, which are free of any distribution strategy."""
 
     def direction(generator: keras.Model) -> Callable[..., Any]:
-        return _traced(lambda image: {"translated": translate_pixels(generator, image)})
+        return traced(lambda image: {"translated": translate_pixels(generator, image)}, _IMAGE)
 
-    generators = [
-        filled(build_generator(it.name, prefix), _values(it))
-        for it, prefix in zip(trained, DIRECTION_PREFIXES, strict=True)
-    ]
-    endpoints = dict(zip(DIRECTIONS, map(direction, generators), strict=True))
-    _write(folder, generators, endpoints, {"mpp": mpp, **facts, "training": training})
-
-
-def write_translated(model: TranslatedModel, folder: Path) -> None:
-    """One SavedModel, with a segmenter's signatures, that translates each image first."""
-    network = filled(build_network(model.metadata["network"]), read_weights(model.folder))
-    generator = build_generator(model.translator.metadata["network"], DIRECTION_PREFIXES[1])
-    filled(generator, read_weights(model.translator.folder))
-    endpoints = {
-        name: endpoint(network, precision, partial(translate_pixels, generator))
-        for precision, name in SIGNATURES.items()
-    }
-    _write(folder, [network], endpoints, model.metadata)
+    if kind == "translator":
+        generators = [filled(build_generator(name, it), weights) for it in DIRECTION_PREFIXES]
+        return Contents(generators, dict(zip(DIRECTIONS, map(direction, generators), strict=True)))
+    network = filled((build_encoder if kind == "encoder" else build_network)(name), weights)
+    return Contents(
+        [network], {it: endpoint(network, dtype, prepare) for dtype, it in SIGNATURES.items()}
+    )
 
 
-def _values(network: keras.Model) -> dict[str, np.ndarray]:
-    return {name: variable.numpy() for name, variable in named_weights(network).items()}
-
-
-def _write(
-    folder: Path,
-    networks: Sequence[keras.Model],
-    endpoints: Mapping[str, Callable[..., Any]],
-    facts: dict[str, Any],
-) -> None:
-    """`read_weights` gives back the weights of `networks`."""
-    variables = {name: it for network in networks for name, it in named_weights(network).items()}
+def _write(folder: Path, contents: Contents, facts: dict[str, Any]) -> None:
+    variables = {name: it for own in contents.networks for name, it in named_weights(own).items()}
     archive = keras.export.ExportArchive()
-    for signature, function in endpoints.items():
+    for signature, function in contents.endpoints.items():
         archive.add_endpoint(signature, function)
     archive.add_variable_collection("weights_in_order", list(variables.values()))
-    digest = hashlib.sha256(b"".join(bytes(it.numpy()) for it in variables.values()))
-    metadata = {"network": networks[0].name, "fingerprint": digest.hexdigest()[:16], **facts}
-    metadata |= {"glomkeras": version("glomkeras"), "weights": list(variables)}
-    with staged(folder) as stage:
-        archive.write_out(str(stage), verbose=False)
-        write_record(stage / METADATA, metadata | {"tensors": _tensor_names(stage, endpoints)})
+    archive.write_out(str(folder), verbose=False)
+    layout = {"weights": list(variables), "tensors": _tensor_names(folder, contents.endpoints)}
+    write_record(folder / METADATA, facts | {"glomkeras": version("glomkeras")} | layout)
 
 
 def _tensor_names(folder: Path, signatures: Iterable[str]) -> dict[str, dict[str, str]]:
@@ -128,13 +131,7 @@ def endpoint(
     for layer in network.layers[:-1] if precision else []:
         if not isinstance(layer, DyeSeparation):
             layer.dtype_policy = precision
-    return _traced(predict)
-
-
-def _traced(compute: Callable[[tf.Tensor], dict[str, tf.Tensor]]) -> Callable[..., Any]:
-    function = tf.function(compute, input_signature=[_IMAGE], autograph=False)
-    function.get_concrete_function()
-    return function
+    return traced(predict, _IMAGE)
 
 
 def read_weights(folder: Path) -> dict[str, np.ndarray]:

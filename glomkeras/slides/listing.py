@@ -1,6 +1,6 @@
 """Turn the files and folders that a user names into a list of images."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,8 +10,9 @@ from glomkeras.errors import SlideError
 from glomkeras.files import PathLike, as_paths
 
 OVERVIEW_SUFFIX = ".overview.jpg"
+RASTER_SUFFIXES = {"mask": ".glomeruli.tiff", "probability": ".probability.tiff"}
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
-_SUFFIXES = {
+IMAGE_SUFFIXES = {
     *(".svs", ".ndpi", ".vms", ".vmu", ".scn", ".mrxs", ".bif", ".svslide", ".czi", ".dcm"),
     *(".tif", ".tiff", ".btf", *PICTURE_SUFFIXES),
 }
@@ -21,7 +22,7 @@ def list_images(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
     """Each image once, in the order given. Folders are searched with their subfolders."""
     images: dict[object, Path] = {}
     for given in as_paths(inputs):
-        found = _images_under(given) if given.is_dir() else [given]
+        found = files_under(given, IMAGE_SUFFIXES) if given.is_dir() else [given]
         if not found:
             raise SlideError(f"{given} holds no slides or pictures.")
         for path in found:
@@ -29,13 +30,14 @@ def list_images(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
     return list(images.values())
 
 
-def _images_under(folder: Path) -> list[Path]:
+def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """With those of its subfolders, but for hidden ones and the pictures that `segment` makes."""
     return sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in _SUFFIXES
+        if path.suffix.lower() in suffixes
         and not path.is_dir()
-        and not path.name.endswith(OVERVIEW_SUFFIX)
+        and not path.name.endswith((OVERVIEW_SUFFIX, *RASTER_SUFFIXES.values()))
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
 

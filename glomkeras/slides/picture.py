@@ -13,6 +13,7 @@ class PictureSource:
     """Pixels are taken as stored: an EXIF orientation is not applied."""
 
     mpp: tuple[float, float] | None = None  # a picture's dpi describes paper, not tissue
+    origin = (0, 0)
 
     def __init__(self, path: Path) -> None:
         self._path = path

@@ -36,6 +36,7 @@ class Slide:
     Attributes:
         width, height: in level-0 pixels.
         mpp: µm per level-0 pixel.
+        origin: where pixel (0, 0) lies on the scanner's whole canvas.
     """
 
     def __init__(self, path: PathLike, mpp: float | None = None) -> None:
@@ -45,6 +46,7 @@ class Slide:
         with self._faults_named():
             self._source = _open_source(self.path)
         self.width, self.height = self._source.levels[0].width, self._source.levels[0].height
+        self.origin = self._source.origin
         try:
             self.mpp = self._settle_mpp(mpp)
         except SlideError:
@@ -135,6 +137,14 @@ class Slide:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def open_unscaled(path: PathLike) -> Slide:
+    """For work in pixels alone: a file that states no scale gets 1 µm/px."""
+    try:
+        return Slide(path)
+    except NoScaleError:
+        return Slide(path, 1)
 
 
 def _open_source(path: Path) -> Source:

@@ -16,6 +16,8 @@ _STRIP_CACHE_BYTES = 200e6
 
 
 class TiffSource:
+    origin = (0, 0)
+
     def __init__(self, path: Path) -> None:
         self._file = tifffile.TiffFile(path)
         try:

@@ -14,7 +14,8 @@ class VendorSource:
     def __init__(self, path: Path) -> None:
         self._slide = openslide.OpenSlide(path)
         facts = self._slide.properties
-        self._origin = [int(facts.get(f"openslide.bounds-{axis}", 0)) for axis in "xy"]
+        left, top = (int(facts.get(f"openslide.bounds-{axis}", 0)) for axis in "xy")
+        self.origin = (left, top)
         width = int(facts.get("openslide.bounds-width", self._slide.dimensions[0]))
         height = int(facts.get("openslide.bounds-height", self._slide.dimensions[1]))
         self.levels = [
@@ -29,7 +30,7 @@ class VendorSource:
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         # OpenSlide divides the location by its own, unsnapped factor.
         factor = self._slide.level_downsamples[level]
-        left, top = (origin / self.levels[level].downsample for origin in self._origin)
+        left, top = (origin / self.levels[level].downsample for origin in self.origin)
         location = (round((left + x) * factor), round((top + y) * factor))
         rgba = np.asarray(self._slide.read_region(location, level, (width, height)))
         return as_rgb(rgba, self._background)

@@ -8,6 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from glomkeras.files import staged, write_bytes, write_table
+from glomkeras.reports.page import Report
 
 Scores = dict[str, dict[int, list[float]]]  # each seed's pixel F1, by variant and outline count
 
@@ -15,15 +16,16 @@ Scores = dict[str, dict[int, list[float]]]  # each seed's pixel F1, by variant a
 def write_summary(rows: list[dict[str, Any]], out: Path) -> None:
     """The table is the pooled one, and then one a stain, if several were scored."""
     budgets = sorted({row["outlines"] for row in rows})
-    tables = [
-        _table(column.replace("pixel_f1", "pixel F1", 1), _scores(rows, column), budgets)
+    tables = {
+        title: _table(title, _scores(rows, column), budgets)
         for column in rows[0]
-        if column.startswith("pixel_f1")
-    ]
+        if (title := column.replace("pixel_f1", "pixel F1", 1)).startswith("pixel F1")
+    }
     write_table(out / "results.csv", list(rows[0]), rows)
-    write_bytes(out / "table.md", "\n".join(tables).encode())
-    with staged(out / "label_efficiency.png") as stage:
+    write_bytes(out / "table.md", "\n".join(map(_markdown, tables.values())).encode())
+    with staged(plot := out / "label_efficiency.png") as stage:
         _plot(_scores(rows, "pixel_f1"), budgets).savefig(stage, dpi=130)
+    Report(out, "study").write("Study", {**tables, "Label efficiency": plot, "Each cell": rows})
 
 
 def _scores(rows: list[dict[str, Any]], column: str) -> Scores:
@@ -34,18 +36,21 @@ def _scores(rows: list[dict[str, Any]], column: str) -> Scores:
     return scores
 
 
-def _table(title: str, scores: Scores, budgets: list[int]) -> str:
+def _table(title: str, scores: Scores, budgets: list[int]) -> list[dict[str, str]]:
     def entry(values: list[float] | None) -> str:
         if not values:
             return ""
         spread = f" ({statistics.stdev(values):.3f})" if values[1:] else ""
         return f"{statistics.fmean(values):.3f}{spread}, n = {len(values)}"
 
-    lines = [
-        [f"{title}, mean (sd)", *(f"{count} outlines" for count in budgets)],
-        ["---"] * (len(budgets) + 1),
-        *([name, *(entry(own.get(count)) for count in budgets)] for name, own in scores.items()),
+    return [
+        {f"{title}, mean (sd)": name} | {f"{it} outlines": entry(own.get(it)) for it in budgets}
+        for name, own in scores.items()
     ]
+
+
+def _markdown(rows: list[dict[str, str]]) -> str:
+    lines = [*rows[:1], *[["---"] * len(it) for it in rows[:1]], *(it.values() for it in rows)]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 

@@ -1,7 +1,7 @@
 """Pre-train an encoder in a claimed run folder, and leave its SavedModel there."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import keras
 
@@ -15,7 +15,6 @@ from glomkeras.objectives.hr_cs_co import HrCsCo
 from glomkeras.objectives.objective import Objective
 from glomkeras.objectives.simclr import SimClr
 from glomkeras.recipes.pretraining import ByolRecipe, HrCsCoRecipe, PretrainingRecipe, SimClrRecipe
-from glomkeras.serving.saved_model import write_saved_model
 from glomkeras.training.collapse import CollapseMonitor
 from glomkeras.training.fit import Stage
 from glomkeras.training.trainer import Trainer
@@ -67,8 +66,7 @@ def train_encoder(
         ]
     else:
         steps, stages = [patches / batch], [stage(objective, batch, 1, 1, views=True)]
-    write = partial(write_saved_model, encoder, recipe.mpp, encoder=True)
-    trainer.finish(trainer.fit(stages, sum(steps)), cases, write)
+    trainer.finish(trainer.fit(stages, sum(steps)), cases, "encoder", [encoder])
 
 
 def build_objective(recipe: PretrainingRecipe) -> tuple[keras.Model, Objective]:

@@ -18,7 +18,6 @@ from glomkeras.networks.instance_norm import fix_statistics
 from glomkeras.objectives.cyclegan import CycleGan, structure
 from glomkeras.progress import log
 from glomkeras.recipes.translator import TranslatorRecipe
-from glomkeras.serving.saved_model import write_translator
 from glomkeras.training.fit import Batch, Stage
 from glomkeras.training.trainer import Trainer
 
@@ -73,7 +72,7 @@ def train_generators(
     if kept < _LEAST_STRUCTURE:
         log.warning("It moves or inverts structures. Train longer, or raise loss.structure_weight.")
     facts = {"source": recipe.source, "target": recipe.target, "structure": kept}
-    trainer.finish(state, cases, partial(write_translator, generators, recipe.mpp, facts))
+    trainer.finish(state, cases, "translator", generators, facts)
 
 
 def build_cyclegan(recipe: TranslatorRecipe) -> CycleGan:

@@ -9,7 +9,6 @@ from glomkeras.data.patches import PatchSampler
 from glomkeras.networks.build import build_network
 from glomkeras.objectives.segmentation import Segmentation
 from glomkeras.recipes.segmenter import SegmenterRecipe
-from glomkeras.serving.saved_model import write_saved_model
 from glomkeras.training.fit import Stage
 from glomkeras.training.rounds import Rounds
 from glomkeras.training.stain_mixer import StainMixer
@@ -42,9 +41,5 @@ def train_segmenter(
     # An epoch shows as many glomerulus patches as there are outlines.
     patches_an_epoch = count_labels(training)["outlines"] / recipe.patches.glomerulus_share
     state = trainer.fit(stages, patches_an_epoch / recipe.patches.batch)
-    told = {"translators": [it.summary for it in mixer.translators]}
-    trainer.finish(
-        state,
-        training,
-        lambda story, folder: write_saved_model(network, recipe.mpp, story | told, folder),
-    )
+    translators = [it.summary for it in mixer.translators]
+    trainer.finish(state, training, "segmenter", [network], translators=translators)

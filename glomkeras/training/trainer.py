@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -18,11 +17,12 @@ from glomkeras.networks.weights import adapt_input, assign_weights, named_weight
 from glomkeras.objectives.objective import Objective
 from glomkeras.progress import log
 from glomkeras.recipes.common import RunRecipe
-from glomkeras.serving.saved_model import read_weights
+from glomkeras.serving.saved_model import read_weights, write_trained
 from glomkeras.training.checkpoint import State
 from glomkeras.training.devices import choose_precision, choose_strategy, share_cores
 from glomkeras.training.fit import Stage, fit
 from glomkeras.training.history import draw_curves
+from glomkeras.training.report import report_run
 from glomkeras.training.run import Run
 from glomkeras.training.schedule import Limit, StepLimit, TimeLimit
 from glomkeras.training.start import Start
@@ -104,9 +104,15 @@ class Trainer:
         return state
 
     def finish(
-        self, state: State, cases: Sequence[Case], write: Callable[[dict[str, Any], Path], None]
+        self,
+        state: State,
+        cases: Sequence[Case],
+        kind: str,
+        networks: Sequence[keras.Model],
+        facts: dict[str, Any] | None = None,
+        **told: Any,
     ) -> None:
-        """`write` stores the model with its story, which names no path, file or patient."""
+        """Store the model with its `facts` and its story, which names no path, file or patient."""
         run = self.run
         kept = next(row for row in state.history if row["step"] == (state.best_step or state.step))
         result = {
@@ -123,8 +129,11 @@ class Trainer:
             "stains": sorted({case.row.stain for case in cases} - {""}),
             "minutes": round(run.seconds / 60, 2),
             **result,
+            **told,
         }
-        write(story, run.model)
+        metadata = {"mpp": self._recipe.mpp, **(facts or {}), "training": story}
+        write_trained(kind, networks, metadata, run.model)
+        report_run(run, story)
         run.finish(result)
         log.info("Trained for %d steps in %.1f min: %s", state.step, run.seconds / 60, run.folder)
 
