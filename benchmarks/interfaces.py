@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 
 import click
-import numpy as np
 from side_by_side import measure
 
 import glomkeras
 from glomkeras.cli.tables import format_table
-from glomkeras.machine import start_tensorflow
+from glomkeras.machine import has_native_bfloat16, start_tensorflow
+from glomkeras.slides.box import Box
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -39,10 +39,21 @@ def main(images: list[str], mpp: float | None) -> None:
     import tensorflow as tf
 
     loaded = tf.saved_model.load(str(model.folder))
-    for name, signature in loaded.signatures.items():
-        for side in (256, 1024):
-            pixels = np.random.default_rng(0).integers(0, 256, (1, side, side, 3), np.uint8)
-            times[f"{name}, {side} px"] = seconds(partial(signature, image=pixels))
+    with glomkeras.Slide(images[-1], mpp) as slide:
+        extent = slide.extent(model.mpp)
+        middle = Box(extent.width // 2, extent.height // 2, 0, 0)
+        pictures = [slide.read(middle.grown(it).overlap(extent), model.mpp) for it in (128, 512)]
+    for pixels in pictures:
+        requests = {
+            "serving_default": {"image": pixels[None]},
+            "serving_bytes": {"image_bytes": [tf.io.encode_png(pixels)], "mpp": [model.mpp]},
+        }
+        if has_native_bfloat16():
+            requests["serving_bfloat16"] = requests["serving_default"]
+        for name, inputs in requests.items():
+            tensors = {key: tf.convert_to_tensor(it) for key, it in inputs.items()}
+            call = partial(loaded.signatures[name], **tensors)
+            times[f"{name}, {len(pixels)} px"] = seconds(call)
     click.echo(format_table([{"what": what, "seconds": it} for what, it in times.items()]))
 
 

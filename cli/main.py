@@ -183,7 +183,9 @@ def _run_options(configs: str, *others: Any, minutes: int = 10) -> Callable[[Any
 
 @main.command()
 @_dataset
-@_run_options("default, supervised, paper-unet, paper-udagan, shipped", *_start_options("shipped"))
+@_run_options(
+    "default, all-stains, supervised, paper-unet, paper-udagan, shipped", *_start_options("shipped")
+)
 @click.option("--labels", metavar="N|P%", help="Draw only this many of the complete labels.")
 @click.option("--freeze-encoder", is_flag=True, help="Train the decoder alone.")
 @_translator("Also learn its target stain (UDAGAN); repeatable.", multiple=True)

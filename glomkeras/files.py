@@ -71,11 +71,13 @@ def require_known_format(version: object, source: object) -> None:
         )
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+def write_table(
+    path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]], encoding: str = "utf-8"
+) -> None:
     """Write a CSV whose text cells a spreadsheet will not run as formulas."""
     with (
         staged(path) as stage,
-        stage.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+        stage.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
     ):
         writer = csv.writer(file)
         writer.writerow(columns)

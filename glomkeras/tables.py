@@ -8,7 +8,7 @@ _LONGEST_CELL = 2**30  # a run-length cell holds a whole slide
 
 
 def read_table(text: str, keys: Collection[str]) -> list[tuple[int, list[str]]]:
-    """(Line number, cells) of the header, in lower case, and of each row that says something.
+    """(Line number, cells) of the header, in snake case, and of each row that says something.
 
     The header is the first line with one of `keys` as a cell. Without one, the list is empty.
     """
@@ -24,4 +24,4 @@ def read_table(text: str, keys: Collection[str]) -> list[tuple[int, list[str]]]:
 
 
 def _lowered(cells: list[str]) -> list[str]:
-    return [cell.casefold() for cell in cells]
+    return [cell.casefold().replace(" ", "_") for cell in cells]

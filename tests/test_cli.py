@@ -44,9 +44,12 @@ def test_check_exits_by_its_findings(dataset, tmp_path):
 
 
 def test_the_demo_trains_exports_and_segments(tmp_path):
-    done = cli("demo", "--out", tmp_path)
-    assert done.returncode == 0, done.stderr
-    assert "synthetic" in done.stdout
+    code = (
+        "from glomkeras import tour;"
+        "tour.train = lambda *paths, minutes, train=tour.train: train(*paths, steps=40);"
+        "from glomkeras.cli.main import main; main()"
+    )
+    assert "synthetic" in python(code, "demo", "--out", tmp_path)
     assert (tmp_path / "saved_models/demo/1/saved_model.pb").exists()
     assert int(table(tmp_path / "results/summary.csv")[0]["glomeruli"]) > 10
     assert float(table(tmp_path / "evaluation/scores.csv")[0]["pixel_f1"]) > 0.85

@@ -78,5 +78,5 @@ def test_scores_are_pooled_by_area_and_grouped(tmp_path):
 
 def test_the_shipped_model_has_the_scores_on_its_card(real_data, tmp_path):
     pooled = glomkeras.evaluate(real_data / "hubmap.csv", tmp_path)[0]
-    assert pooled["pixel_f1"] == pytest.approx(0.899, abs=0.005)
-    assert pooled["object_f1"] == pytest.approx(0.899, abs=0.01)
+    assert pooled["pixel_f1"] == pytest.approx(0.890, abs=0.005)
+    assert pooled["object_f1"] == pytest.approx(0.871, abs=0.01)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scenes import DarkFinder, python
 
 from glomkeras import machine
-from glomkeras.inference import tiling
+from glomkeras.serving.rules import in_halves
 
 
 @pytest.mark.parametrize(
@@ -33,9 +33,7 @@ def test_which_cpus_need_pairs(monkeypatch, flags, setting, in_python, in_a_comm
 def test_a_tile_s_halves_join_up(height, context):
     pixels = np.random.default_rng(height).integers(0, 256, (height, 3, 3), np.uint8)
     model = DarkFinder()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tiling, "needs_pairs", lambda: True)
-        joined = tiling._predict(model, pixels, context)
+    joined = in_halves(model.predict, pixels, height, context)
     assert model.pixels_seen < 3 * (height + 2 * context + 32)
     assert np.array_equal(joined, model.predict(pixels[None])[0])
 

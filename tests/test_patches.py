@@ -3,12 +3,13 @@ import pytest
 import shapely
 from scenes import discs, save
 
+from glomkeras.data.augmentation import Reweigh, scar
 from glomkeras.data.canvas import Canvas
 from glomkeras.data.dataset import Case
 from glomkeras.data.labels import Labels
 from glomkeras.data.manifest import Row
 from glomkeras.data.patches import PatchSampler
-from glomkeras.data.stains import remix
+from glomkeras.data.stains import density, remix
 from glomkeras.recipes.loading import load_recipe
 
 CIRCLES = [(150, 160, 45), (600, 420, 50), (20, 500, 40)]
@@ -66,3 +67,22 @@ def test_remix_follows_beer_lambert():
     assert (
         np.abs(remix(image, mixing, offset) - (256 * np.exp(-density) - 1).clip(0, 255)).max() <= 1
     )
+
+
+def test_reweighing_changes_each_colour_by_its_own_factor_and_leaves_glass():
+    image = discs(64, 64, (20, 32, 12))
+    image[:, 48:] = 255
+    reweigh = Reweigh(p=1)
+    reweigh.set_random_seed(0)
+    changed = np.stack([reweigh(image=image)["image"] for _ in range(20)])
+    dark, pink = (np.log(density(changed[:, y, 20]) / density(image)[y, 20]) for y in (32, 2))
+    assert (changed[:, :, 48:] == 255).all()
+    assert np.median(np.ptp(dark, axis=1)) < 0.03 < 0.2 < np.std(dark - pink)
+
+
+def test_a_scar_fills_the_lumina_of_glomeruli_only():
+    image = discs(64, 64, (32, 32, 16))
+    labels = np.dstack([image[..., 1] < 90, np.ones((64, 64))]).astype(np.uint8) * 255
+    image[32, 32] = image[3, 3] = 250
+    scarred = scar(image, labels, np.random.default_rng(0))
+    assert (scarred[:8] == image[:8]).all() and scarred[32, 32, 1] < 220

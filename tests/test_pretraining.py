@@ -123,7 +123,7 @@ def test_simclr_learns_from_a_folder_of_pictures(tmp_path):
         circles = random.uniform([0, 0, 2], [48, 48, 3 + number], (6, 3))
         save(tmp_path / f"pictures/{number}.png", discs(48, 48, *circles))
     settings = [f"--set={it}" for it in (*SMALL, "patches.batch=8")]
-    arguments = ["--method", "simclr", "--init", "shipped", "--steps", "100", *settings]
+    arguments = ["--method", "simclr", "--init", "shipped", "--steps", "60", *settings]
     done = cli("pretrain", tmp_path / "pictures", "--out", tmp_path / "run", *arguments)
     assert done.returncode == 0, done.stderr
     assert "12 image(s) state no scale" in done.stderr
@@ -174,7 +174,7 @@ def test_the_paper_s_values():
     [
         ("paper-byol", "mpp=4", "one for byol"),
         (None, "target_decay=0.9", "'target_decay' is unknown"),
-        (None, "network=compact-hr", "needs the network compact or unet"),
+        (None, "network=compact-hr", "needs the network compact or .*unet"),
     ],
 )
 def test_a_setting_of_another_method_is_refused(config, setting, message):

@@ -87,7 +87,11 @@ def test_a_damaged_model_is_one_line(exported, dataset, tmp_path, part):
     assert done.stderr.startswith("Error: The model") and done.stderr.count("\n") == 1
 
 
-def test_the_shipped_model_is_small_and_comes_from_its_config():
-    model = glomkeras.load_model()
+@pytest.mark.parametrize("version", "12")
+def test_each_shipped_version_is_small_and_runs(version):
+    model = glomkeras.load_model(glomkeras.load_model().folder.with_name(version))
     assert sum(it.stat().st_size for it in model.folder.rglob("*")) < 20e6
-    assert load_recipe("shipped", **model.metadata["training"]["config"]) == load_recipe("shipped")
+    assert model.predict(np.full((2, 64, 64, 3), 240, np.uint8)).max() < 0.5
+    if version == "1":
+        told = model.metadata["training"]["config"]
+        assert load_recipe("shipped", **told) == load_recipe("shipped")

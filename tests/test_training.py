@@ -8,9 +8,11 @@ from scenes import COMMAND, annotate, cli, interrupt_at, table, weights
 
 import glomkeras
 from glomkeras.errors import DatasetError, ModelError, OutputError, TrainingError
+from glomkeras.files import write_record
 from glomkeras.recipes.loading import load_pretraining_recipe, load_recipe
 from glomkeras.training import schedule
 from glomkeras.training.run import Run
+from glomkeras.training.start import find_start
 from glomkeras.training.stepper import Stepper
 
 TINY = {"init": "random", "settings": ["patches.size=48", "patches.batch=2"]}
@@ -23,7 +25,9 @@ def test_a_run_learns_and_documents_itself(run, dataset, tmp_path):
         record["labels"]["training"]["outlines"] == glomkeras.check(dataset).contents[0]["outlines"]
     )
     assert {"tensorflow", "keras", "glomkeras"} <= record["versions"].keys()
-    assert load_recipe(run / "config.yaml") == load_recipe(budget={"steps": 80})
+    assert load_recipe(run / "config.yaml") == load_recipe(
+        budget={"steps": 80}, network="compact-grey"
+    )
     assert table(run / "history.csv")[-1]["step"] == "80"
     assert (run / "curves.png").exists()
     assert list((run / "tensorboard").glob("events.*"))
@@ -138,7 +142,7 @@ def test_init_takes_a_run_s_weights(run, dataset, tmp_path):
         weights(child)["smooth4/kernel"], weights(run)["smooth4/kernel"], atol=1e-6
     )
     assert str(run) not in json.dumps(glomkeras.load_model(child).metadata)
-    with pytest.raises(ModelError, match="is a compact network"):
+    with pytest.raises(ModelError, match="is a compact-grey network"):
         glomkeras.train(dataset, tmp_path / "other", init=run, config="paper-unet")
 
 
@@ -164,3 +168,11 @@ def test_labels_without_background_are_refused(dataset, tmp_path):
     with pytest.raises(DatasetError, match="Region"):
         glomkeras.train(tmp_path / "d.csv", tmp_path / "run", config="supervised")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_run_goes_on_from_the_shipped_version_that_it_began_from(tmp_path):
+    first = glomkeras.load_model(glomkeras.load_model().folder.with_name("1"))
+    assert find_start(load_recipe(), [], tmp_path).model.fingerprint != first.fingerprint
+    write_record(tmp_path / "run.json", {"request": {"starting model": first.fingerprint}})
+    start = find_start(load_recipe(), [], tmp_path)
+    assert (start.model.fingerprint, start.network) == (first.fingerprint, "compact")

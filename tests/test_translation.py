@@ -11,6 +11,7 @@ from glomkeras.data.synthetic import write_pyramid
 from glomkeras.errors import DatasetError, ModelError, RecipeError, SlideError
 from glomkeras.recipes.loading import load_recipe
 from glomkeras.serving.translator import Translator, load_translated, load_translator
+from glomkeras.training import segmenter
 from glomkeras.training.stain_mixer import StainMixer
 
 STAINS = {"source": "Synthetic", "target": "green"}
@@ -133,6 +134,19 @@ def test_a_study_trains_udagan_and_scores_mds1(translator, two_stains, tmp_path,
         glomkeras.train(two_stains, run, labels=3, translators=[translator] * 2, **training)
 
 
+@pytest.mark.parametrize("options", [{}, {"config": "default"}, {"stain": "synthetic"}])
+def test_an_unlabelled_stain_chooses_the_config_unless_the_user_does(
+    two_stains, tmp_path, monkeypatch, caplog, options
+):
+    asked = []
+    caplog.set_level("INFO", "glomkeras")
+    monkeypatch.setattr(segmenter, "train_segmenter", lambda *it: asked.extend(it))
+    glomkeras.train(two_stains, tmp_path, init="random", **options)
+    expected = load_recipe("default" if options else "all-stains", init="random")
+    assert asked[1] == expected.model_copy(update={"stain": options.get("stain")})
+    assert ("no labels in green, so the config is all-stains" in caplog.text) == (not options)
+
+
 class Painter(Translator):
     def __init__(self, value):
         self.source, self.target, self.mpp, self.value = "PAS", str(value), 4.0, value
@@ -192,7 +206,8 @@ def test_a_resumed_translator_equals_an_unbroken_one(two_stains, tmp_path, monke
     resumed = weights(learn("b"))
     assert len(taken) == 6
     for name, value in unbroken.items():
-        np.testing.assert_allclose(resumed[name], value, atol=1e-5)
+        # Threads add in any order, and Adam magnifies that. One step is 1e-3.
+        np.testing.assert_allclose(resumed[name], value, atol=1e-4)
 
 
 def test_the_paper_s_cyclegan_trains_and_translates(two_stains, tmp_path):

@@ -4,8 +4,10 @@ import albumentations as A
 import cv2
 import numpy as np
 
-from glomkeras.data.stains import HAEMATOXYLIN, PAS, dye_basis, remix
+from glomkeras.data.stains import HAEMATOXYLIN, PAS, deepened, density, dye_basis, remix
 from glomkeras.recipes.segmenter import Colour, SegmenterRecipe
+
+_COLOUR_NOISE = 4e-4  # a variance of density, so that a flat patch is not blown up
 
 
 class Restain(A.ImageOnlyTransform):
@@ -45,6 +47,27 @@ class Restain(A.ImageOnlyTransform):
         return remix(img, mixing, offset)
 
 
+class Reweigh(A.ImageOnlyTransform):
+    """Make each kind of tissue darker or paler by its colour, as a stain does that marks others.
+
+    The factor on a pixel's density is a random, smooth function of its colour. Glass has no
+    density, so it stays.
+    """
+
+    def get_params(self) -> dict[str, np.ndarray]:
+        normal = self.random_generator.normal
+        return {"inner": normal(0, [0.6] * 3 + [0.5], (3, 4)), "outer": normal(0, 0.35, (1, 3))}
+
+    def apply(
+        self, img: np.ndarray, inner: np.ndarray, outer: np.ndarray, **_: object
+    ) -> np.ndarray:
+        colours = cv2.GaussianBlur(density(img), (3, 3), 0.7)
+        centred = colours - colours.mean((0, 1))
+        variances, axes = np.linalg.eigh(np.cov(centred.reshape(-1, 3).T))
+        whitened = cv2.transform(centred, (axes / np.sqrt(variances + _COLOUR_NOISE)).T)
+        return deepened(img, cv2.transform(np.tanh(cv2.transform(whitened, inner)), outer))
+
+
 class Sharpen(A.ImageOnlyTransform):
     """An unsharp mask. Scanners differ in sharpness, and rotating a patch only ever blurs it."""
 
@@ -67,7 +90,8 @@ def augmentation(recipe: SegmenterRecipe) -> A.Compose:
 
 def colour_changes(colour: Colour) -> list[A.BasicTransform]:
     dyes, chance, noise = dye_basis(HAEMATOXYLIN, PAS), colour.probability, colour.noise / 255
-    steps = [
+    steps: list[A.BasicTransform] = [
+        Reweigh(p=colour.reweighing or 0),
         Restain(dyes, colour.stain_factor, colour.stain_bias, chance, colour.random_dyes),
         A.ColorJitter(
             colour.jitter, colour.jitter, colour.jitter, 0, p=chance * bool(colour.jitter)
@@ -75,6 +99,8 @@ def colour_changes(colour: Colour) -> list[A.BasicTransform]:
         A.GaussianBlur(5, (0.1, max(colour.blur, 0.1)), p=chance * bool(colour.blur)),
         Sharpen(colour.sharpen, p=chance * bool(colour.sharpen)),
         A.GaussNoise((0, noise), p=chance * bool(noise)),
+        A.RandomGamma((60, 220), p=colour.exposure or 0),
+        A.MultiplicativeNoise((0.3, 1), p=colour.exposure or 0),
     ]
     return [step for step in steps if step.p]
 
@@ -89,6 +115,16 @@ def add_glass(
     covered = (rows * np.sin(angle) + columns * np.cos(angle) > random.uniform(-2, 0.7))[..., None]
     glass = np.minimum(random.uniform(195, 255) + random.uniform(-8, 8, 3), 255).astype(np.uint8)
     return np.where(covered, glass, image), np.where(covered, np.array([0, 255], np.uint8), labels)
+
+
+def scar(image: np.ndarray, labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Make a patch's glomeruli look diseased: with their lumina filled, and darker or paler."""
+    inside = cv2.GaussianBlur(np.minimum(labels[..., 0], labels[..., 1]), (0, 0), 1.5)
+    weight = inside / np.float32(255)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(random.choice([3, 5, 7])),) * 2)
+    filled, share = cv2.morphologyEx(image, cv2.MORPH_OPEN, disc), weight * random.uniform(0.2, 1)
+    blended = cv2.blendLinear(filled, image, share, 1 - share)
+    return deepened(blended, weight * random.uniform(-0.4, 0.6))
 
 
 def paste(

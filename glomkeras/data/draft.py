@@ -51,7 +51,9 @@ def dataset(
         | {"format_version": FORMAT_VERSION}
         for it in images
     ]
-    write_table(out, [*COLUMNS, "glomerulus_class", "format_version"], rows)
+    # Excel takes a file for UTF-8 only if it starts with a byte order mark.
+    encoding = "utf-8" if str(rows).isascii() else "utf-8-sig"
+    write_table(out, [*COLUMNS, "glomerulus_class", "format_version"], rows, encoding)
     return rows
 
 

@@ -45,9 +45,10 @@ def _key(path: Path) -> str:
 
 
 def _nearest(path: Path, others: list[Path]) -> list[Path]:
-    def closeness(other: Path) -> tuple[int, bool, bool]:
+    def closeness(other: Path) -> tuple[int, ...]:
         shared = len({*path.absolute().parents} & {*other.absolute().parents})
-        return shared, other.parent.name == path.parent.name, other.stem == path.stem
+        is_table = other.suffix.lower() == ".csv"  # `segment` writes one beside its outlines
+        return not is_table, shared, other.parent.name == path.parent.name, other.stem == path.stem
 
     return [it for it in others if closeness(it) == max(map(closeness, others))]
 

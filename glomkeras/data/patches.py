@@ -1,16 +1,14 @@
 """Batches of labelled patches, cut straight from the slides."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
 
 import cv2
 import numpy as np
 import shapely
-from numpy.typing import ArrayLike
 
-from glomkeras.data.augmentation import add_glass, augmentation, paste
+from glomkeras.data.augmentation import add_glass, augmentation, paste, scar
 from glomkeras.data.canvas import Canvas
 from glomkeras.data.dataset import Case
 from glomkeras.networks.catalogue import ARCHITECTURES
@@ -48,19 +46,14 @@ class PatchSampler:
         self._places = cache(self._find_places)
         labels = [case.labels for case in cases if case.labels]
         self._glomeruli = [(it, area) for it in cases if it.labels for area in it.labels.glomeruli]
-        # The roots keep one stain, or one large slide, from drowning out the others.
-        stains = Counter(case.row.stain.casefold() for case, _ in self._glomeruli)
-        self._glomerulus_odds = (
-            _odds([stains[case.row.stain.casefold()] ** -0.5 for case, _ in self._glomeruli])
-            if len(stains) > 1
-            else None
-        )
         known_um2 = [
             case.mpp**2
             * (math.prod(case.size) if it.regions is None else sum(shapely.area(it.regions)))
             for case, it in zip(cases, labels, strict=True)
         ]
-        self._tissue_odds = _odds(np.sqrt(known_um2) + 1e-9)
+        # The root keeps one large slide from drowning out the small ones.
+        weights = np.sqrt(known_um2) + 1e-9
+        self._tissue_odds = weights / weights.sum()
 
     def batch(self, number: int, count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """uint8 images `[count, size, size, 3]`, and (target, known) at the network's output."""
@@ -93,6 +86,8 @@ class PatchSampler:
             return case.row.stain, image, labels
         if on_glomerulus and random.random() < self._recipe.patches.paste_share:
             image, labels = paste((image, labels), self._cut(*self._place(False, random), random))
+        if (share := self._recipe.patches.scar_share) and random.random() < share:
+            image = scar(image, labels, random)
         if random.random() < self._recipe.patches.glass_share:
             image, labels = add_glass(image, labels, random)
         return case.row.stain, image, labels
@@ -100,8 +95,7 @@ class PatchSampler:
     def _place(self, on_glomerulus: bool, random: np.random.Generator) -> tuple[Case, np.ndarray]:
         """A case, and a point on it in the network's pixels."""
         if on_glomerulus and self._glomeruli:
-            index = random.choice(len(self._glomeruli), p=self._glomerulus_odds)
-            case, area = self._glomeruli[index]
+            case, area = self._glomeruli[random.integers(len(self._glomeruli))]
             centre_um = shapely.get_coordinates(area.centroid)[0] * case.mpp
         else:
             index = random.choice(len(self._cases), p=self._tissue_odds)
@@ -148,7 +142,3 @@ class PatchSampler:
         on_image = ((points >= 0) & (points < case.size)).all(1)
         points = points[shapely.contains_xy(areas[chosen], *points.T) & on_image]
         return (points if len(points) else np.array([case.size]) / 2) * case.mpp
-
-
-def _odds(weights: ArrayLike) -> np.ndarray:
-    return (array := np.asarray(weights)) / array.sum()

@@ -25,4 +25,13 @@ def dye_basis(first: ArrayLike, second: ArrayLike) -> np.ndarray:
 def remix(image: np.ndarray, mixing: np.ndarray, offset: np.ndarray) -> np.ndarray:
     """uint8 RGB whose optical density is `density(image) @ mixing + offset`."""
     negated = cv2.transform(density(image), -np.column_stack([mixing.T, offset]))
-    return cv2.convertScaleAbs(cv2.exp(negated), alpha=256, beta=-1)
+    return _transmitted(negated)
+
+
+def deepened(image: np.ndarray, growth: np.ndarray) -> np.ndarray:
+    """uint8 RGB with each pixel's density multiplied by e to the power of its `growth`."""
+    return _transmitted(-density(image) * np.exp(growth)[..., None])
+
+
+def _transmitted(negated_density: np.ndarray) -> np.ndarray:
+    return cv2.convertScaleAbs(cv2.exp(negated_density), alpha=256, beta=-1)

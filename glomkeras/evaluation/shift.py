@@ -54,26 +54,33 @@ def shift(
         raise ModelError(f"{model.folder} holds a translator: give the segmenter alone.")
     record, table, plot = (out / it for it in ("shift.json", "shift.csv", "embedding.png"))
     require_own_files(record, table, plot)
-    groups = _groups(load_cases(dataset, lambda _: True))
-    canvas = Canvas(model.mpp)
+    rows, plotted = compare_groups(load_cases(dataset, lambda _: True), model)
+    write_record(record, {"dataset": str(dataset), "model": model.fingerprint, "shifts": rows})
+    write_table(table, list(rows[0]), rows)
+    draw_embedding(plotted, plot)
+    return rows
+
+
+def compare_groups(
+    cases: Sequence[Case], model: Model
+) -> tuple[list[dict[str, Any]], dict[tuple[str, str], np.ndarray]]:
+    """The table's rows, and the features to plot."""
+    groups, canvas = _groups(cases), Canvas(model.mpp)
     probe, samples, plotted = _probe(model, canvas), {}, {}
-    for number, (name, cases) in enumerate(groups.items(), 1):
+    for number, (name, own) in enumerate(groups.items(), 1):
         log.info("[%d/%d] %s", number, len(groups), name)
         random = np.random.default_rng(0)
-        tissue = _on_tissue(cases, canvas, random)
+        tissue = _on_tissue(own, canvas, random)
         bottleneck, penultimate = probe(tissue)
         samples[name] = np.split(bottleneck, 2)
         plotted[name, "tissue"] = penultimate[[*map(_is_clear, tissue)]][:_PLOTTED]
-        if glomeruli := _on_glomeruli(cases, random):
+        if glomeruli := _on_glomeruli(own, random):
             plotted[name, "glomerulus"] = probe(glomeruli)[1]
     rows = [
         {"first": a, "second": b, "shift": domain_shift(samples[a][0], samples[b][1])}
         for a, b in [*zip(groups, groups, strict=True), *combinations(groups, 2)]
     ]
-    write_record(record, {"dataset": str(dataset), "model": model.fingerprint, "shifts": rows})
-    write_table(table, list(rows[0]), rows)
-    draw_embedding(plotted, plot)
-    return rows
+    return rows, plotted
 
 
 def _groups(cases: Sequence[Case]) -> dict[str, list[Case]]:

@@ -1,5 +1,6 @@
 """The regions that a user drew for `segment` to keep to."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +27,11 @@ def region_files(images: Sequence[Path], given: Path) -> dict[Path, Path]:
         raise DatasetError(f"--regions {given}: no such file or folder.")
     if not given.is_dir() and len(images) == 1:
         return {images[0]: given}
-    files = pair(images, outline_files([given]) if given.is_dir() else [given])
+    offered = outline_files([given]) if given.is_dir() else [given]
+    # The file of an image's very name may hold its glomeruli.
+    marked = [it for it in offered if re.search("region|anatomical", it.stem, re.IGNORECASE)]
+    files = pair(images, marked)
+    files |= pair([it for it in images if it not in files], offered)
     if lacking := [it for it in images if it not in files]:
         raise DatasetError(
             f"--regions {given} has no file named as {lacking[0]}. "

@@ -19,6 +19,11 @@ def build_generator(name: str, prefix: str) -> keras.Model:
     return keras.Model(images, generate(images, prefix), name=name)
 
 
+def colour_maps(generator: keras.Model) -> list[keras.Layer]:
+    """Its linear map of each pixel's colour, if it has one."""
+    return [layer for layer in generator.layers if layer.name.endswith(".linear")]
+
+
 def build_discriminator(name: str) -> keras.Model:
     """A PatchGAN, which scores how real each part of an image looks."""
     paper = name == "resnet-gan"

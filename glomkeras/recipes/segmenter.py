@@ -25,6 +25,7 @@ class LabelledPatches(Patches):
     glomerulus_share: Annotated[float, Field(gt=0, le=1)]
     glass_share: Share
     paste_share: Share
+    scar_share: Share | None = None
 
 
 class Geometry(Section):
@@ -43,6 +44,8 @@ class Colour(Section):
     sharpen: Sigma
     noise: Annotated[float, Field(ge=0, le=255)]
     random_dyes: Share
+    reweighing: Share | None = None
+    exposure: Share | None = None
 
 
 class Loss(Section):
@@ -52,7 +55,6 @@ class Loss(Section):
 class SelfTraining(Section):
     share: Annotated[float, Field(ge=0, lt=1)]
     confidence: Share
-    other_stains: bool | None = None
 
 
 class SegmenterRecipe(Recipe):

@@ -13,7 +13,13 @@ from glomkeras.data.tissue_patches import TissueSampler
 from glomkeras.files import staged
 from glomkeras.networks.catalogue import DIRECTION_PREFIXES
 from glomkeras.networks.colour_match import match_colours
-from glomkeras.networks.gan import build_discriminator, build_generator, signed, translate_pixels
+from glomkeras.networks.gan import (
+    build_discriminator,
+    build_generator,
+    colour_maps,
+    signed,
+    translate_pixels,
+)
 from glomkeras.networks.instance_norm import fix_statistics
 from glomkeras.objectives.cyclegan import CycleGan, structure
 from glomkeras.progress import log
@@ -43,10 +49,10 @@ def train_generators(
         random = np.random.default_rng([0 if held_back else trainer.seed, number])
         return [it.patches(count, random, held_back=held_back) for it in samplers]
 
-    if recipe.network == "compact-gan":
+    if maps := [layer for it in generators for layer in colour_maps(it)]:
         source, target = batch(0, math.ceil(_MATCHED_PIXELS / patches.size**2))
-        match_colours(objective.forward.get_layer("forward.linear"), source, target)
-        match_colours(objective.backward.get_layer("backward.linear"), target, source)
+        match_colours(maps[0], source, target)
+        match_colours(maps[1], target, source)
     typical = [np.split(signed(it), _TYPICAL_PATCHES // 4) for it in batch(0, _TYPICAL_PATCHES)]
     shown = batch(0, max(_SHEET_WIDTH // patches.size, 2), held_back=True)
 

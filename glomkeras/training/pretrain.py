@@ -45,7 +45,7 @@ def pretrain(
     recipe = load_pretraining_recipe(method, config, settings, **options)
     require_seed(seed)
     cases = _cases(Path(source), recipe, mpp)
-    start = find_start(recipe, cases)
+    start = find_start(recipe, cases, out)
     recipe = validated(type(recipe), recipe.as_dict() | {"network": start.network}, config)
     sampler = TissueSampler(cases, recipe.mpp, recipe.patches.size, seed)
     request = describe_request(recipe, seed, cases, start)

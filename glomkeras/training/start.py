@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from glomkeras.data.dataset import Case
 from glomkeras.errors import DatasetError, ModelError
+from glomkeras.files import PathLike, read_record
 from glomkeras.networks.catalogue import ARCHITECTURES
 from glomkeras.recipes.common import Recipe
-from glomkeras.serving.model import Model, find_model
+from glomkeras.serving.model import Model, find_model, version_folders
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,9 @@ class Start:
     weights: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-def find_start(recipe: Recipe, cases: Sequence[Case]) -> Start:
-    """The recipe's `init`, if it fits the recipe and the stains of the cases."""
-    start = _find(recipe)
+def find_start(recipe: Recipe, cases: Sequence[Case], out: PathLike) -> Start:
+    """The recipe's `init` for a run in `out`, if it fits the recipe and the cases' stains."""
+    start = _find(recipe, Path(out))
     if ARCHITECTURES[start.network].by_dye:
         stains = {case.row.stain.casefold(): case.row.stain or "unnamed" for case in cases}
         if len(stains) > 1:
@@ -46,7 +48,7 @@ def find_start(recipe: Recipe, cases: Sequence[Case]) -> Start:
     return start
 
 
-def _find(recipe: Recipe) -> Start:
+def _find(recipe: Recipe, out: Path) -> Start:
     init, network = recipe.init, recipe.network
     if init == "random":
         return Start(init, network)
@@ -54,7 +56,7 @@ def _find(recipe: Recipe) -> Start:
         from glomkeras.networks.imagenet import imagenet_weights  # slow to import
 
         return Start(init, network, weights=imagenet_weights(by_dye=ARCHITECTURES[network].by_dye))
-    model = find_model(None if init == "shipped" else init)
+    model = _shipped(out) if init == "shipped" else find_model(init)
     if model.kind == "translator":
         raise ModelError(f"--init {init} is a translator: give it to `train --translator`.")
     its = model.metadata["network"]
@@ -66,3 +68,11 @@ def _find(recipe: Recipe) -> Start:
             "choose another --config or --init."
         )
     return Start(init if init == "shipped" else f"model {model.fingerprint}", its, model)
+
+
+def _shipped(out: Path) -> Model:
+    """The newest version, unless the run in `out` began from an earlier one."""
+    newest, record = find_model(None), out / "run.json"
+    began = read_record(record)["request"].get("starting model") if record.exists() else None
+    versions = map(Model, version_folders(newest.folder.parent).values())
+    return next((it for it in versions if it.fingerprint == began), newest)
