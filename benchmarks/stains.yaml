@@ -26,7 +26,27 @@ methods:
   simclr+augmented:
     pretrain: *pooled
     train: {config: all-stains, steps: 1000}
+  masson-from-simclr:  # the paper's single-stain case: a few outlines in the target stain itself
+    dataset: biopsies.csv
+    pretrain: *pooled
+    train: {config: supervised, stain: Masson, steps: 300}
+  masson-from-shipped:
+    dataset: biopsies.csv
+    train: {config: supervised, stain: Masson, steps: 300}
+  silver-from-simclr:
+    dataset: biopsies.csv
+    pretrain: *pooled
+    train: {config: supervised, stain: PASM, steps: 300}
+  silver-from-shipped:
+    dataset: biopsies.csv
+    train: {config: supervised, stain: PASM, steps: 300}
 grids:
   - {methods: [plain], labels: [30], seeds: [0, 1, 2], mds1: [false, true]}
   - {methods: [augmented, augmented+udagan, udagan], labels: [30], seeds: [0, 1, 2]}
   - {methods: [augmented], labels: [30], seeds: [0, 1, 2], mds1: [true]}
+  - {methods: [plain], labels: [100%], mds1: [false, true]}
+  - {methods: [augmented, udagan], labels: [100%]}
+  - methods: [masson-from-shipped, silver-from-shipped, masson-from-simclr, silver-from-simclr]
+    labels: [10]
+  - {methods: [simclr+plain], labels: [30], seeds: [0, 1, 2], mds1: [false, true]}
+  - {methods: [simclr+augmented, simclr+udagan], labels: [30], seeds: [0, 1, 2]}

@@ -4,14 +4,15 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from glomkeras.data.manifest import COLUMNS
+from glomkeras.data.dataset import open_cases
+from glomkeras.data.manifest import COLUMNS, read_manifest
 from glomkeras.data.pairing import is_mask, outline_files, pair
 from glomkeras.errors import DatasetError, OutputError
 from glomkeras.files import FORMAT_VERSION, PathLike, as_paths, write_table
 from glomkeras.progress import log
 from glomkeras.slides.listing import IMAGE_SUFFIXES, files_under, list_images
 
-_NAMED = 5  # files in a message
+_NAMED = 5  # files or faults that a message names
 
 
 def dataset(
@@ -54,6 +55,9 @@ def dataset(
     # Excel takes a file for UTF-8 only if it starts with a byte order mark.
     encoding = "utf-8" if str(rows).isascii() else "utf-8-sig"
     write_table(out, [*COLUMNS, "glomerulus_class", "format_version"], rows, encoding)
+    _, faults = open_cases(read_manifest(out)[0])
+    for fault in faults[:_NAMED]:
+        log.warning("To mend before training: %s", fault)
     return rows
 
 

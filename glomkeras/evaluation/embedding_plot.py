@@ -19,7 +19,8 @@ def draw_embedding(features: Mapping[tuple[str, str], np.ndarray], path: Path) -
     """`features` are `[patches, channels]`, by group and by `tissue` or `glomerulus`."""
     from umap import UMAP  # slow to import
 
-    points = UMAP(random_state=0, n_jobs=1).fit_transform(np.concatenate([*features.values()]))
+    umap = UMAP(init="pca", random_state=0, n_jobs=1, compatibility_layout=True)
+    points = umap.fit_transform(np.concatenate([*features.values()]))
     ends = np.cumsum([len(it) for it in features.values()])
     groups = list(dict.fromkeys(group for group, _ in features))
     figure = Figure((9, 6), layout="constrained")

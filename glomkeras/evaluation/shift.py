@@ -66,14 +66,17 @@ def compare_groups(
 ) -> tuple[list[dict[str, Any]], dict[tuple[str, str], np.ndarray]]:
     """The table's rows, and the features to plot."""
     groups, canvas = _groups(cases), Canvas(model.mpp)
-    probe, samples, plotted = _probe(model, canvas), {}, {}
+    size = model.metadata["training"]["config"]["patches"]["size"]
+    probe, samples, plotted = _probe(model, canvas, size), {}, {}
     for number, (name, own) in enumerate(groups.items(), 1):
         log.info("[%d/%d] %s", number, len(groups), name)
         random = np.random.default_rng(0)
         tissue = _on_tissue(own, canvas, random)
         bottleneck, penultimate = probe(tissue)
         samples[name] = np.split(bottleneck, 2)
-        plotted[name, "tissue"] = penultimate[[*map(_is_clear, tissue)]][:_PLOTTED]
+        if any(clear := [_is_clear(*place, canvas, size) for place in tissue]):
+            # A picture smaller than a patch gives the same one again and again.
+            plotted[name, "tissue"] = np.unique(penultimate[clear][:_PLOTTED], axis=0)
         if glomeruli := _on_glomeruli(own, random):
             plotted[name, "glomerulus"] = probe(glomeruli)[1]
     rows = [
@@ -102,14 +105,14 @@ def _on_glomeruli(cases: list[Case], random: np.random.Generator) -> list[Place]
     return [(case, shapely.get_coordinates(area.centroid)[0] * case.mpp) for case, area in chosen]
 
 
-def _is_clear(place: Place) -> bool:
-    """Not known to be in a glomerulus."""
-    case, point = place
-    outlines = case.labels.glomeruli if case.labels else []
-    return not shapely.contains_xy(outlines, *point / case.mpp).any()
+def _is_clear(case: Case, point: np.ndarray, canvas: Canvas, size: int) -> bool:
+    """The patch at this place is not known to hold a glomerulus."""
+    corner = canvas.corners(case, point, size)
+    patch = shapely.box(*np.append(corner, corner + size) * canvas.mpp / case.mpp)
+    return not shapely.intersects(case.labels.glomeruli if case.labels else [], patch).any()
 
 
-def _probe(model: Model, canvas: Canvas) -> Callable[[list[Place]], list[np.ndarray]]:
+def _probe(model: Model, canvas: Canvas, size: int) -> Callable[[list[Place]], list[np.ndarray]]:
     """Gives the means of the bottleneck and of the penultimate layer, in a patch at each place."""
     start_tensorflow()
     from glomkeras.networks.build import build_probe
@@ -117,7 +120,6 @@ def _probe(model: Model, canvas: Canvas) -> Callable[[list[Place]], list[np.ndar
     from glomkeras.serving.saved_model import read_weights
 
     network = filled(build_probe(model.metadata["network"]), read_weights(model.folder))
-    size = model.metadata["training"]["config"]["patches"]["size"]
 
     def probe(places: list[Place]) -> list[np.ndarray]:
         patches = [canvas.square(it, canvas.corners(it, at, size), size) for it, at in places]
