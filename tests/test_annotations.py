@@ -99,3 +99,10 @@ def test_shapes_outside_the_image_are_refused(tmp_path):
     file = annotate(tmp_path / "a.json", Glomerulus=[(45, 45, 55, 55), (80, 80, 90, 90)])
     with pytest.raises(DatasetError, match="1 of 2 shapes lie outside"):
         read_labels(file, "complete", FRAME)
+
+
+def test_real_qupath_exports(real_data):
+    files = list((real_data / "formats" / "annotations" / "qupath").iterdir())
+    areas = [shape.area for file in files for shape in read_shapes(file)[0]]
+    assert len(areas) == 242
+    assert all(shapely.is_valid(areas))

@@ -10,6 +10,7 @@ from scenes import DarkFinder, discs, save, table
 
 import glomkeras
 from glomkeras import Slide, find_glomeruli
+from glomkeras.annotations.shapes import Frame
 from glomkeras.data.labels import read_labels
 from glomkeras.errors import OutputError, SlideError
 
@@ -106,7 +107,7 @@ def test_the_files_of_a_result_agree(tmp_path):
     segment(save(tmp_path / "=a.b.png", discs(400, 300, (100, 90, 40), (300, 200, 50))), out)
     names = {"=a.b.geojson", "=a.b.csv", "=a.b.overview.jpg", "summary.csv", ".glomkeras"}
     assert {it.name for it in out.iterdir()} == names | {"pieces.csv", "report.html"}
-    outlines = read_labels(out / "=a.b.geojson", "complete", None).glomeruli
+    outlines = read_labels(out / "=a.b.geojson", "complete", Frame("a", (400, 300))).glomeruli
     rows = table(out / "=a.b.csv")
     assert [float(it["area_um2"]) for it in rows] == pytest.approx(shapely.area(outlines) * 4)
     assert [float(it["centre_x"]) for it in rows] == pytest.approx([100, 300], abs=0.2)

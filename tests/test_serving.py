@@ -13,6 +13,12 @@ from glomkeras.serving.saved_model import read_weights
 
 PROLOGUE = "import sys, numpy as np; folder, file = sys.argv[1:]; images = np.load(file)\n"
 LOADERS = {
+    "saved_model.load": """
+import tensorflow as tf
+signature = tf.saved_model.load(folder).signatures["serving_default"]
+np.save(file, signature(image=images)["probability"])
+assert "glomkeras" not in sys.modules
+""",
     "session loader": """
 import tensorflow as tf
 with tf.compat.v1.Session(graph=tf.Graph()) as session:
