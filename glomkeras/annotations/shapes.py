@@ -73,8 +73,8 @@ def count_classes(shapes: Iterable[Shape]) -> Counter[str]:
     )
 
 
-def list_classes(shapes: Iterable[Shape]) -> str:
-    return ", ".join(f"{count} {what}" for what, count in count_classes(shapes).items()) or "none"
+def list_counts(counts: Counter[str]) -> str:
+    return ", ".join(f"{count} {what}" for what, count in counts.items()) or "none"
 
 
 def require_frame(frame: Frame | None) -> Frame:

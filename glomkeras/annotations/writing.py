@@ -8,7 +8,7 @@ from glomkeras.annotations.asap import as_asap
 from glomkeras.annotations.imagescope import as_imagescope
 from glomkeras.annotations.qupath import as_geojson
 from glomkeras.annotations.reading import read_shapes
-from glomkeras.annotations.shapes import Frame, Shape, list_classes
+from glomkeras.annotations.shapes import Frame, Shape, count_classes, list_counts
 from glomkeras.errors import DatasetError, OutputError
 from glomkeras.files import PathLike, write_bytes
 from glomkeras.slides.slide import open_unscaled
@@ -52,7 +52,8 @@ def convert(
     renamed = list(shapes)
     for old, new in (rename or {}).items():
         if not (matching := [index for index, it in enumerate(shapes) if it.is_of([old])]):
-            raise DatasetError(f"{file} has no class {old!r}. It has {list_classes(shapes)}.")
+            found = list_counts(count_classes(shapes))
+            raise DatasetError(f"{file} has no class {old!r}. It has {found}.")
         for index in matching:
             renamed[index] = replace(shapes[index], label=new)
     write_bytes(out, as_outline_file(renamed, format, frame))

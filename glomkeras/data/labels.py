@@ -20,6 +20,7 @@ from glomkeras.annotations.shapes import (
     Frame,
     Shape,
     count_classes,
+    list_counts,
 )
 from glomkeras.errors import DatasetError
 from glomkeras.files import write_bytes
@@ -83,7 +84,7 @@ def read_labels(
             rest.append(shape)
     others = count_classes(rest) + Counter({"points or lines": not_areas})
     if others and not glomeruli:
-        found = ", ".join(f"{count} {what}" for what, count in others.items())
+        found = list_counts(others)
         raise DatasetError(
             f"{path} has no outline of class '{GLOMERULUS}'. It has {found}. Name yours in the "
             f"manifest's glomerulus_class column ('{UNNAMED}' is for those with no class)."

@@ -50,7 +50,8 @@ def _nearest(path: Path, others: list[Path]) -> list[Path]:
         is_table = other.suffix.lower() == ".csv"  # `segment` writes one beside its outlines
         return not is_table, shared, other.parent.name == path.parent.name, other.stem == path.stem
 
-    return [it for it in others if closeness(it) == max(map(closeness, others))]
+    best = max(map(closeness, others), default=None)
+    return [it for it in others if closeness(it) == best]
 
 
 def _only(path: Path, matches: list[Path]) -> Path:

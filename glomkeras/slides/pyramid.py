@@ -3,7 +3,6 @@
 import math
 import zlib
 from collections.abc import Callable, Iterable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +30,11 @@ def write_tiled(
     read: Callable[[Box, int], np.ndarray],
 ) -> None:
     """JPEG. `read` gives RGB for a box of the level that is smaller by a factor."""
-    write = partial(_write, path, size, mpp, factors, tile, (3,), "jpeg")
-    write(lambda box, factor: _filled(read(box, factor), tile))
+
+    def padded(box: Box, factor: int) -> np.ndarray:
+        return _filled(read(box, factor), tile)
+
+    _write(path, size, mpp, factors, tile, (3,), "jpeg", padded)
 
 
 def write_plane(

@@ -50,7 +50,9 @@ def _table(title: str, scores: Scores, budgets: list[int]) -> list[dict[str, str
 
 
 def _markdown(rows: list[dict[str, str]]) -> str:
-    lines = [*rows[:1], *[["---"] * len(it) for it in rows[:1]], *(it.values() for it in rows)]
+    if not rows:
+        return ""
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(it.values()) for it in rows)]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from glomkeras.data.dataset import Case
 from glomkeras.data.dyes import Dyes, draw_dyes, find_dyes
 from glomkeras.networks.catalogue import ARCHITECTURES
-from glomkeras.networks.weights import adapt_input, assign_weights, named_weights
+from glomkeras.networks.weights import adapt_input, assign_weights, filled
 from glomkeras.objectives.objective import Objective
 from glomkeras.progress import log
 from glomkeras.recipes.common import RunRecipe
@@ -76,8 +76,9 @@ class Trainer:
         if parent := self.start.model:
             weights = read_weights(parent.folder)
             if encoder:  # of a segmenter, it takes all but the decoder
-                weights = {name: weights[name] for name in named_weights(network)}
-            assign_weights(network, weights)
+                filled(network, weights)
+            else:
+                assign_weights(network, weights)
         else:
             assign_weights(network, self.start.weights)
             adapt_input(network, sample, dyes.unmixing if dyes else None)
