@@ -101,6 +101,18 @@ def test_the_pool_fills_and_then_gives_an_older_image_half_of_the_time():
     assert pool.images.numpy().min() > 400
 
 
+@pytest.mark.parametrize("batch", [4, 8])
+def test_a_full_pool_neither_loses_nor_doubles_an_image(batch):
+    pool = ImagePool(6, 1)
+    step = tf.function(pool.__call__, autograph=False)
+    batches = np.arange(1, 401, dtype=np.float32).repeat(3).reshape(-1, batch, 1, 1, 3)
+    step(batches[0]), step(batches[1])
+    for fresh in batches[2:]:
+        before = np.concatenate([pool.images.numpy(), fresh])
+        after = np.concatenate([step(fresh), pool.images.numpy()])
+        assert sorted(after.flat) == sorted(before.flat)
+
+
 def test_the_paper_s_rate_is_level_for_half_of_the_run():
     rates = [learning_rate(PAPER.optimizer, it) for it in (0, 0.5, 0.75, 1)]
     assert rates == pytest.approx([2e-4, 2e-4, 1e-4, 0])

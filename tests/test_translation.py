@@ -206,8 +206,7 @@ def test_a_resumed_translator_equals_an_unbroken_one(two_stains, tmp_path, monke
     resumed = weights(learn("b"))
     assert len(taken) == 6
     for name, value in unbroken.items():
-        # Threads add in any order, and Adam magnifies that. One step is 1e-3.
-        np.testing.assert_allclose(resumed[name], value, atol=1e-4)
+        np.testing.assert_array_equal(resumed[name], value)
 
 
 def test_the_paper_s_cyclegan_trains_and_translates(two_stains, tmp_path):

@@ -21,10 +21,13 @@ class ImagePool(keras.layers.Layer):
     def call(self, fresh: tf.Tensor) -> tf.Tensor:
         count, capacity = fresh.shape[0], self.images.shape[0]
         pool, seen = tf.convert_to_tensor(self.images), tf.convert_to_tensor(self.seen)
-        place, coin = tf.unstack(tf.random.stateless_uniform((2, count), tf.stack([seen, 0])))
-        turn = seen + tf.range(count, dtype=tf.int64)
-        slot = tf.where(turn < capacity, turn, tf.cast(place * capacity, tf.int64))
-        swapped = (seen >= capacity) & (coin < 0.5)
+        draws = tf.random.stateless_uniform((count + capacity,), tf.stack([seen, 0]))
+        place = tf.range(count, dtype=tf.int64)
+        turn = seen + place
+        # No two images get one slot, because their writes would race.
+        shuffled = tf.cast(tf.argsort(draws[count:]), tf.int64)
+        slot = tf.where(turn < capacity, turn, tf.gather(shuffled, place % capacity))
+        swapped = (seen >= capacity) & (place < capacity) & (draws[:count] < 0.5)
         older = tf.cast(tf.gather(pool, slot), fresh.dtype)
         stored = (turn < capacity) | swapped
         self.images.assign(

@@ -46,7 +46,8 @@ class Objective(keras.Model):
             replicas = tf.distribute.get_strategy().num_replicas_in_sync
             shares = {name: logs[name] / replicas for name in players}
         gradients = [it for name, own in players.items() for it in tape.gradient(shares[name], own)]
-        self.optimizer.apply(gradients, [it for own in players.values() for it in own])
+        # Wait for all of them. In an optimised graph, an update can overtake a read of its weight.
+        self.optimizer.apply(tf.tuple(gradients), [it for own in players.values() for it in own])
         return logs
 
     def get_config(self) -> dict[str, Any]:
