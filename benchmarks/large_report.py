@@ -28,7 +28,7 @@ def main(results: Path) -> None:
         report = Report(Path(folder), "segment")
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         steps = {
-            "write": lambda: report.write_cohort([it["summary"] for it in views], [], [], views),
+            "write": lambda: report.write_cohort([it["summary"] for it in views], [], {}, views),
             "see the first slide": lambda: (
                 page.goto(report.path.as_uri(), wait_until="commit"),
                 page.wait_for_selector("#gallery button"),

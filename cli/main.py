@@ -30,6 +30,11 @@ _mpp = click.option(
     help="µm per pixel. Needed for files that do not say; it replaces what the others say.",
 )
 
+_seed = click.option(
+    "--seed", type=int, default=0, metavar="N", show_default=True, help="The random seed."
+)
+_freeze = click.option("--freeze-encoder", is_flag=True, help="Keep the encoder's weights fixed.")
+
 
 def _translator(purpose: str, *, multiple: bool = False, required: bool = False) -> Any:
     names = ["--translator", "translators" if multiple else "translator"]
@@ -93,6 +98,10 @@ def main() -> None:
     type=_PATH,
     metavar="FILE_OR_FOLDER",
     help="Keep to the areas that you drew, and count each.",
+)
+@click.option("--crops", is_flag=True, help="Save each glomerulus's picture, to sort into classes.")
+@click.option(
+    "--classifier", type=_PATH, metavar="M", help="Label each glomerulus with this classifier."
 )
 def segment(images: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Outline the glomeruli in slides, pictures, folders of them, or a manifest's rows."""
@@ -174,9 +183,7 @@ def _run_options(configs: str, *others: Any, minutes: int = 10) -> Callable[[Any
             metavar="key=value",
             help="Change the config; repeatable.",
         ),
-        click.option(
-            "--seed", type=int, default=0, metavar="N", show_default=True, help="The random seed."
-        ),
+        _seed,
     ]
     return lambda command: reduce(lambda it, option: option(it), reversed(options), command)
 
@@ -187,7 +194,7 @@ def _run_options(configs: str, *others: Any, minutes: int = 10) -> Callable[[Any
     "default, all-stains, supervised, paper-unet, paper-udagan, shipped", *_start_options("shipped")
 )
 @click.option("--labels", metavar="N|P%", help="Draw only this many of the complete labels.")
-@click.option("--freeze-encoder", is_flag=True, help="Train the decoder alone.")
+@_freeze
 @_translator("Also learn its target stain (UDAGAN); repeatable.", multiple=True)
 def train(dataset: Path, out: Path, **options: Any) -> None:
     """Train a segmenter on a manifest's outlines."""
@@ -198,11 +205,11 @@ def train(dataset: Path, out: Path, **options: Any) -> None:
 @click.argument("source", type=_PATH)
 @click.option(
     "--method",
-    type=click.Choice(["simclr", "byol", "hr-cs-co"], case_sensitive=False),
+    type=click.Choice(["simclr", "byol", "hr-cs-co", "rotation", "jigsaw"], case_sensitive=False),
     required=True,
     help="The self-supervised method.",
 )
-@_run_options("paper-simclr, paper-byol, paper-hr-cs-co", *_start_options("imagenet"))
+@_run_options("METHOD, paper-METHOD", *_start_options("imagenet"))
 @click.option("--mpp", type=float, metavar="X", help="µm per pixel of a folder's images.")
 def pretrain(source: Path, out: Path, **options: Any) -> None:
     """Pre-train an encoder, without labels, on a manifest or a folder of images."""
@@ -232,7 +239,50 @@ def translate(images: tuple[Path, ...], out: Path, **options: Any) -> None:
 
 
 @main.command()
-@_dataset
+@click.argument("folder", type=_PATH)
+@click.option("--per-class", type=int, metavar="N", help="Use only this many labels of each class.")
+@_run_options(
+    "classifier, paper-classifier",
+    click.option(
+        "--init", metavar="imagenet|random|RUN", help="The starting encoder. [default: imagenet]"
+    ),
+)
+@_freeze
+def train_classifier(folder: Path, out: Path, **options: Any) -> None:
+    """Train a classifier on pictures that are sorted into one folder a class."""
+    glomkeras.train_classifier(folder, out, **options)
+
+
+@main.command()
+@click.argument("images", nargs=-1, required=True, type=_PATH, metavar="IMAGE_OR_FOLDER...")
+@click.option(
+    "--model",
+    type=_PATH,
+    required=True,
+    metavar="M",
+    help="A run of train-classifier, or its export.",
+)
+@_out_file("FILE.csv")
+def classify(images: tuple[Path, ...], out: Path, model: Path) -> None:
+    """Write each picture's class and probabilities."""
+    counts = glomkeras.classify(images, out, model=model)
+    click.echo(f"{out} lists {', '.join(f'{count} {name}' for name, count in counts.items())}.")
+
+
+@main.command()
+@click.argument("sources", nargs=-1, required=True, type=_PATH, metavar="SOURCE...")
+@click.option(
+    "--samples", type=int, metavar="N", help="Pictures of each. [default: 2048, or the smallest's]"
+)
+@_seed
+def diversity(sources: tuple[Path, ...], **options: Any) -> None:
+    """Rank folders of pictures by how diverse they are."""
+    click.echo(format_table(glomkeras.diversity(sources, **options)))
+    click.echo("A lower likelihood is more diverse. Low and high bound its 95 % interval.")
+
+
+@main.command()
+@click.argument("dataset", type=_PATH, metavar="DATASET.csv|FOLDER")
 @_out("DIR", "The folder for the scores and pictures.")
 @_model
 @_translator("Translate the rows of its target stain first (MDS1); repeatable.", multiple=True)
@@ -241,13 +291,13 @@ def translate(images: tuple[Path, ...], out: Path, **options: Any) -> None:
     type=click.Choice(["train", "validation", "test"], case_sensitive=False),
     default="test",
     show_default=True,
-    help="The rows to score.",
+    help="The rows, or the subfolder, to score.",
 )
 def evaluate(dataset: Path, out: Path, **options: Any) -> None:
-    """Score a model against a manifest's outlines."""
+    """Score a segmenter on a manifest's outlines, or a classifier on a folder of classes."""
     rows = glomkeras.evaluate(dataset, out, **options)
-    click.echo(format_table([row for row in rows if row["level"] in ("all", "stain")]))
-    click.echo(f"Scores by patient and slide, and the worst errors, are in {out}.")
+    click.echo(format_table([row for row in rows if row["level"] in ("all", "stain", "class")]))
+    click.echo(f"All scores, and the worst errors, are in {out}.")
 
 
 @main.command()
@@ -263,7 +313,9 @@ def shift(dataset: Path, out: Path, model: Path | None) -> None:
 @main.command()
 @click.argument("config", type=_PATH)
 @_out("DIR", "The study's folder. The same command resumes there.")
-@click.option("--dataset", type=_PATH, metavar="DATASET.csv", help="Instead of the config's.")
+@click.option(
+    "--dataset", type=_PATH, metavar="DATASET.csv|FOLDER", help="Instead of the config's."
+)
 def study(config: Path, out: Path, dataset: Path | None) -> None:
     """Train and score a grid of methods, label budgets and seeds."""
     glomkeras.study(config, out, dataset=dataset)

@@ -18,11 +18,14 @@ if TYPE_CHECKING:
     from glomkeras.data.check import check as check
     from glomkeras.data.draft import dataset as dataset
     from glomkeras.errors import GlomkerasError as GlomkerasError
+    from glomkeras.evaluation.diversity import diversity as diversity
     from glomkeras.evaluation.evaluate import evaluate as evaluate
     from glomkeras.evaluation.shift import shift as shift
+    from glomkeras.inference.classify import classify as classify
     from glomkeras.inference.segment import find_glomeruli as find_glomeruli
     from glomkeras.inference.segment import segment as segment
     from glomkeras.inference.translate import translate as translate
+    from glomkeras.serving.classifier import load_classifier as load_classifier
     from glomkeras.serving.model import load_model as load_model
     from glomkeras.serving.versions import export as export
     from glomkeras.slides.slide import Slide as Slide
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
     from glomkeras.tour import demo as demo
     from glomkeras.training.pretrain import pretrain as pretrain
     from glomkeras.training.train import train as train
+    from glomkeras.training.train_classifier import train_classifier as train_classifier
     from glomkeras.training.train_translator import train_translator as train_translator
 
 # Imported on first use, so that `--help` and each command pay only for what they need.
@@ -37,18 +41,22 @@ _HOMES = {
     "GlomkerasError": "errors",
     "Slide": "slides.slide",
     "check": "data.check",
+    "classify": "inference.classify",
     "convert": "annotations.writing",
     "dataset": "data.draft",
     "demo": "tour",
+    "diversity": "evaluation.diversity",
     "evaluate": "evaluation.evaluate",
     "export": "serving.versions",
     "find_glomeruli": "inference.segment",
+    "load_classifier": "serving.classifier",
     "load_model": "serving.model",
     "pretrain": "training.pretrain",
     "segment": "inference.segment",
     "shift": "evaluation.shift",
     "study": "studies.study",
     "train": "training.train",
+    "train_classifier": "training.train_classifier",
     "train_translator": "training.train_translator",
     "translate": "inference.translate",
 }

@@ -80,7 +80,7 @@ def write_table(
         stage.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
     ):
         writer = csv.writer(file)
-        writer.writerow(columns)
+        writer.writerow(map(_as_cell, columns))
         writer.writerows([_as_cell(row.get(column)) for column in columns] for row in rows)
 
 

@@ -1,8 +1,11 @@
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from scenes import RADII, discs, save
 
 import glomkeras
 from glomkeras.data.synthetic import synthetic_dataset
@@ -39,6 +42,25 @@ def run(once, dataset):
 @pytest.fixture(scope="session")
 def exported(once, run):
     return once("model", lambda out: glomkeras.export(run, out)) / "1"
+
+
+@pytest.fixture(scope="session")
+def patches(once):
+    """Crops of small discs and of large ones, and blank ones, in train and test folders."""
+
+    def draw(folder):
+        random = np.random.default_rng(0)
+        for split, (name, radius), n in product(("Train", "test"), RADII.items(), range(6)):
+            disc = (*random.uniform(110, 146, 2), radius * random.uniform(0.85, 1.15))
+            save(folder / split / name / f"{n}.png", discs(256, 256, disc))
+
+    return once("patches", draw)
+
+
+@pytest.fixture(scope="session")
+def classifier(once, patches):
+    options = {"steps": 60, "init": "random", "settings": ["patches.size=32", "patches.batch=8"]}
+    return once("classifier", lambda out: glomkeras.train_classifier(patches, out, **options))
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,7 @@ from glomkeras.serving.saved_model import read_weights
 from glomkeras.training import fit
 from glomkeras.training.stepper import Stepper
 
+RADII = {"=none": 0, "large": 96, "small": 48}  # of each class's discs
 COMMAND = str(Path(sys.executable).with_name("glomkeras"))
 
 

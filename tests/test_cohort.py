@@ -9,6 +9,7 @@ import openslide
 import pytest
 import shapely
 import tifffile
+from PIL import Image
 from playwright.sync_api import sync_playwright
 from scenes import DarkFinder, annotate, discs, save, table
 
@@ -160,6 +161,44 @@ def test_the_report_finds_the_least_sure_glomerulus(biopsy, opened, tmp_path):
     gallery.first.click()
     assert page.evaluate("map.getCenter()") == pytest.approx({"lng": 500, "lat": -700}, abs=3)
     assert page.evaluate("map.getZoom()") > before
+
+
+def test_a_classifier_labels_the_outlines_the_tables_and_the_report(classifier, opened, tmp_path):
+    slide = save(tmp_path / "a.png", discs(600, 400, (99, 80, 15), (300, 180, 30), (500, 300, 15)))
+    segment(slide, out := tmp_path / "out", classifier=classifier, crops=True)
+    rows, expected = table(out / "a.csv"), ["small", "large", "small"]
+    assert [it["class"] for it in rows] == expected
+    features = json.loads((out / "a.geojson").read_text())["features"]
+    names = [it["properties"]["classification"]["name"] for it in features]
+    assert names == [f"Glomerulus: {it}" for it in expected]
+    assert len(read_labels(out / "a.geojson", "complete", None).glomeruli) == 3
+    assert column(out / "classes.csv", "share") == pytest.approx([0, 1 / 3, 2 / 3], abs=1e-5)
+    glomkeras.classify(out / "a.crops", tmp_path / "crops.csv", model=classifier)
+    for row, crop in zip(rows, table(tmp_path / "crops.csv"), strict=True):
+        assert float(crop[row["class"]]) == pytest.approx(float(row["class_probability"]), abs=1e-3)
+    page = opened(out / "report.html")
+    assert "small\t2\t0.667" in page.inner_text("#parts")
+    assert page.locator("#gallery button", has_text="large").count() == 1
+    segment(slide, out)
+    assert not (out / "classes.csv").exists()
+
+
+def test_crops_are_centred_and_a_user_s_sorting_is_kept(biopsy):
+    out = biopsy.parent / "out"
+    segment(biopsy.parent, out, crops=True)
+    crops = sorted(out.glob("a.crops/*"))
+    assert [it.name for it in crops] == [f"a-{n}.png" for n in range(1, 6)]
+    dark = np.argwhere(np.array(Image.open(crops[0]))[..., 1] < 90)
+    assert dark.mean(0) == pytest.approx([127.5] * 2, abs=1.5)
+    assert len(dark) == pytest.approx(np.pi * 80**2, rel=0.03)
+    assert (np.array(Image.open(crops[-1]))[:, -1] == 255).all()  # off the image
+    (out / "a.crops/sclerotic").mkdir()
+    kept = crops[0].move_into(out / "a.crops/sclerotic")
+    assert len(segment(biopsy.parent, out)) == 1  # crops are no slides
+    assert list(out.rglob("*.png")) == [kept]
+    crops[1].write_text("mine")
+    with pytest.raises(OutputError, match="a-2.png is not a result"):
+        segment(biopsy, out, crops=True)
 
 
 def test_runs_and_evaluations_have_reports(run, dataset, opened, tmp_path):

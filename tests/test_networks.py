@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from glomkeras.errors import ModelError
-from glomkeras.networks.build import build_network
+from glomkeras.networks.build import build_encoder, build_network
 from glomkeras.networks.convolution import Convolution
 from glomkeras.networks.weights import assign_weights, named_weights
 from glomkeras.objectives.segmentation import Segmentation
@@ -19,6 +19,14 @@ def test_the_paper_s_unet():
     down = sum(9 * a * b + 9 * b * b + 2 * b for a, b in zip([3, *widths], widths, strict=False))
     up = sum(4 * 2 * b * b + 9 * 2 * b * b + 9 * b * b + 3 * b for b in widths[:-1])
     assert sum(it.numpy().size for it in network.trainable_weights) == down + up + 64 * 2 + 2
+
+
+def test_resnet34_has_timm_s_weights_and_can_segment():
+    encoder = build_encoder("resnet34")
+    assert sum(it.numpy().size for it in encoder.trainable_weights) == 21_284_672
+    network = build_network("resnet34")
+    assert named_weights(encoder).keys() < named_weights(network).keys()
+    assert network(np.zeros((2, 50, 81, 3), np.uint8)).shape == (2, 50, 81, 1)
 
 
 @pytest.mark.parametrize("training", [True, False])

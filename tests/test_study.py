@@ -7,7 +7,7 @@ from scenes import cli, table
 
 import glomkeras
 from glomkeras.errors import GlomkerasError
-from glomkeras.studies.summary import write_summary
+from glomkeras.studies.summary import SEGMENTING, write_summary
 
 TINY = {"steps": 2, "settings": ["patches.size=32", "patches.batch=2"]}
 
@@ -54,7 +54,7 @@ def test_a_study_shares_pretraining_searches_and_resumes(dataset, tmp_path):
 def test_the_table_gives_the_mean_and_sd(tmp_path):
     scores = [0.5, 0.6, 0.85]
     rows = [{"variant": "a", "outlines": 6, "pixel_f1": it} for it in scores]
-    write_summary([*rows, {"variant": "a", "outlines": 30, "pixel_f1": 0.9}], tmp_path)
+    write_summary([*rows, {"variant": "a", "outlines": 30, "pixel_f1": 0.9}], SEGMENTING, tmp_path)
     expected = f"| a | 0.650 ({statistics.stdev(scores):.3f}), n = 3 | 0.900, n = 1 |\n"
     assert (tmp_path / "table.md").read_text().endswith(expected)
     assert (tmp_path / "label_efficiency.png").exists()

@@ -33,7 +33,7 @@ class Canvas:
         self.pixels = self._in_blocks(lambda case, box: self.slide(case).read(box, mpp))
 
     def slide(self, case: Case) -> Slide:
-        return self._slide(case.row.image, case.row.mpp)
+        return self._slide(case.row.image, case.row.mpp, grey=True)
 
     def square(self, case: Case, corner: np.ndarray, size: int) -> np.ndarray:
         """RGB from a top left corner on the image. What the image lacks is mirrored."""

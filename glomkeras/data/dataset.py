@@ -8,6 +8,7 @@ from pathlib import Path
 import shapely
 
 from glomkeras.annotations.shapes import Frame
+from glomkeras.data.class_folders import training_part
 from glomkeras.data.labels import Labels, read_labels
 from glomkeras.data.manifest import Row, read_manifest
 from glomkeras.errors import DatasetError, NoScaleError, SlideError
@@ -15,7 +16,7 @@ from glomkeras.files import PathLike
 from glomkeras.progress import log
 from glomkeras.slides.box import Box, scaled_extent
 from glomkeras.slides.listing import list_images
-from glomkeras.slides.slide import Slide
+from glomkeras.slides.slide import COARSEST_MPP, Slide
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,18 +106,25 @@ def load_train_images(manifest: PathLike, stain: str | None) -> list[Case]:
     )
 
 
-def load_pictures(folder: Path, stain: str, mpp: float | None, otherwise: float) -> list[Case]:
-    """A folder's images, or those of its `train` folder. Those with no scale get `otherwise`."""
+def load_pictures(
+    folder: Path, stain: str, mpp: float | None, otherwise: float, least_side: int = 0
+) -> list[Case]:
+    """A folder's images, or those of its `train` folder.
+
+    Those with no scale get `otherwise`, or one that enlarges them to `least_side` pixels of it.
+    """
     cases, unscaled = [], 0
-    for path in list_images([folder / "train" if (folder / "train").is_dir() else folder]):
+    for path in list_images([training_part(folder)]):
         try:
-            slide, scale = Slide(path, mpp), mpp
+            slide, scale = Slide(path, mpp, grey=True), mpp
         except NoScaleError:
-            slide, scale = Slide(path, otherwise), otherwise
+            slide = Slide(path, otherwise, grey=True)
+            growth = max(least_side / min(slide.width, slide.height), 1)
+            scale = min(otherwise * growth, COARSEST_MPP)
             unscaled += 1
         slide.close()
         row = Row(str(path), path, None, "", stain, "", "train", scale)
-        cases.append(Case(row, slide.mpp, (slide.width, slide.height), None))
+        cases.append(Case(row, scale or slide.mpp, (slide.width, slide.height), None))
     if unscaled:
         log.warning("%d image(s) state no scale, and are not rescaled: --mpp gives one.", unscaled)
     return cases
@@ -140,6 +148,10 @@ def fingerprint(cases: Sequence[Case]) -> str:
                     b"complete" if areas is None else shapely.GeometryCollection(areas).wkb
                 )
     return digest.hexdigest()[:16]
+
+
+def count_stains(cases: Sequence[Case]) -> int:
+    return len({case.row.stain.casefold() for case in cases})
 
 
 def count_labels(cases: Sequence[Case]) -> dict[str, int]:

@@ -36,7 +36,7 @@ def dataset(
         raise OutputError(f"{out} exists, and may hold your edits: choose another --out.")
     if absent := next((it for it in folders if not it.is_dir()), None):
         raise DatasetError(f"{absent} is not a folder.")
-    images = list_images([it for it in folders if files_under(it, IMAGE_SUFFIXES)] or folders)
+    images = list_images([it for it in folders if any(files_under(it, IMAGE_SUFFIXES))] or folders)
     files = [*outline_files(folders), *filter(is_mask, images)]
     # Where all are named as masks, it is only their folder that is called so.
     images = [it for it in images if not is_mask(it)] or images

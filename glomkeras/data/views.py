@@ -7,10 +7,10 @@ import numpy as np
 from glomkeras.data.augmentation import Restain
 from glomkeras.data.dyes import Dyes
 from glomkeras.data.tissue_patches import TissueSampler
-from glomkeras.recipes.pretraining import ColourViews, DyeViews, PretrainingRecipe
+from glomkeras.recipes.pretraining import ColourViews, DyeViews, SiameseRecipe
 
 
-def view_transform(recipe: PretrainingRecipe, dyes: Dyes | None) -> A.Compose:
+def view_transform(recipe: SiameseRecipe, dyes: Dyes | None) -> A.Compose:
     """The probabilities that are not settings are the paper's."""
     views, size = recipe.views, recipe.patches.size
     steps = [

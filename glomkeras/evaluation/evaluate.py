@@ -7,13 +7,15 @@ from typing import Any
 
 from glomkeras.data.dataset import Case, load_labelled
 from glomkeras.errors import DatasetError, ModelError
+from glomkeras.evaluation.evaluate_classifier import evaluate_classifier
 from glomkeras.evaluation.gallery import draw_worst
 from glomkeras.evaluation.metrics import Tally, compare
-from glomkeras.files import PathLike, require_own_files, write_record, write_table
+from glomkeras.files import PathLike, as_paths, require_own_files, write_record, write_table
 from glomkeras.inference.segment import find_glomeruli
 from glomkeras.progress import log
 from glomkeras.reports.page import Report
-from glomkeras.serving.model import Model, load_model
+from glomkeras.serving.classifier import load_classifier
+from glomkeras.serving.model import Model, find_model, load_model
 from glomkeras.serving.translator import TranslatedModel, load_translators
 
 
@@ -27,15 +29,21 @@ def evaluate(
 ) -> list[dict[str, Any]]:
     """Write scores and a sheet of the worst errors into `out`, and return the scores.
 
-    The first row pools all images. The others are by stain, by patient and by slide.
+    The first row pools all images. The others are by stain, by patient and by slide or, for a
+    classifier, by class.
 
     Args:
-        dataset: the manifest.
+        dataset: the manifest or, for a classifier, a folder as `train_classifier` takes it.
         model: a run, an export or a loaded model. By default, the shipped one.
         translators: runs of `train_translator`. Each serves the rows of its target stain (MDS1).
         split: which rows to score: `train`, `validation` or `test`.
     """
-    model, out = load_model(model), Path(out)
+    out, found = Path(out), model if isinstance(model, Model) else find_model(model)
+    if "classes" in found.metadata:
+        if as_paths(translators):
+            raise ModelError("A translator works with a segmenter, not with a classifier.")
+        return evaluate_classifier(Path(dataset), out, load_classifier(found), split)
+    model = load_model(model)
     record, table, sheet = (out / it for it in ("scores.json", "scores.csv", "worst_errors.png"))
     require_own_files(record, table, sheet)
     report = Report(out, "evaluate")

@@ -1,8 +1,9 @@
 """One slide's glomeruli, counted on all of it, on each piece of tissue and in each region."""
 
 import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any
 
@@ -30,6 +31,7 @@ class Census:
     glomeruli: list[Row]
     pieces: list[Row]
     regions: list[Row]
+    classes: list[Row] = field(default_factory=list)
 
 
 def totals(glomeruli: Sequence[Row], area_mm2: float) -> Row:
@@ -37,6 +39,16 @@ def totals(glomeruli: Sequence[Row], area_mm2: float) -> Row:
     density = len(glomeruli) / area_mm2 if area_mm2 else None
     median = statistics.median(diameters) if diameters else None
     return dict(zip(TOTALS, (len(glomeruli), area_mm2, density, median), strict=True))
+
+
+def shares(glomeruli: Sequence[Row], classes: Iterable[str]) -> list[Row]:
+    """Of each class, among the glomeruli that have one."""
+    counts = Counter(it["class"] for it in glomeruli if "class" in it)
+    total = counts.total()
+    return [
+        {"class": it, "glomeruli": counts[it], "share": counts[it] / total if total else None}
+        for it in classes
+    ]
 
 
 def take_census(

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from glomkeras.errors import OutputError
 from glomkeras.files import read_record, write_table
-from glomkeras.inference.census import TOTALS, Row, totals
+from glomkeras.inference.census import TOTALS, Row, shares, totals
 from glomkeras.reports.page import Report
 
 TABLES = {
     "summary": ("image", "result", *TOTALS, "mpp", "model", "error", "pieces", "patient", "stain"),
     "pieces": ("image", "piece", "centre_x", "centre_y", *TOTALS),
     "regions": ("image", "region", *TOTALS),
+    "classes": ("image", "class", "glomeruli", "share", "patient", "stain", "classifier"),
     "groups": ("level", "patient", "stain", "images", *TOTALS),
 }
 _LEVELS = [("patient", "stain"), ("patient",), ("stain",)]
@@ -50,6 +51,11 @@ class Cohort:
             part: [{"image": row["image"]} | it for row, census in slides for it in census[part]]
             for part in ("pieces", "regions")
         }
+        tables["classes"] = [
+            {key: row[key] for key in ("image", "patient", "stain", "classifier")} | it
+            for row, census in slides
+            for it in census.get("classes", [])
+        ]
         tables["groups"] = list(_groups(slides))
         tables["summary"] = [*(row for row, _ in slides), *failures]
         for name, rows in tables.items():
@@ -59,7 +65,10 @@ class Cohort:
             {"summary": row} | census | (read_record(file) if file.exists() else {})
             for file, (row, census) in zip(records, slides, strict=True)
         )
-        self._report.write_cohort([row for row, _ in slides], failures, tables["groups"], views)
+        everyone = [it for _, census in slides for it in census["glomeruli"]]
+        classes = shares(everyone, dict.fromkeys(it["class"] for it in tables["classes"]))
+        pooled = {"Classes, on all slides": classes, "By patient and stain": tables["groups"]}
+        self._report.write_cohort([row for row, _ in slides], failures, pooled, views)
 
 
 def not_ours(file: Path) -> OutputError:

@@ -42,10 +42,16 @@ def draw_on(
 
 def field_around(slide: Slide, areas: Sequence[Area], side: int) -> tuple[Box, float]:
     """A box of up to `side` pixels that shows these areas with their surroundings, and its mpp."""
+    square, mpp = square_around(slide, areas, side)
+    return square.overlap(slide.extent(mpp)), mpp
+
+
+def square_around(slide: Slide, areas: Sequence[Area], side: int) -> tuple[Box, float]:
+    """As `field_around`, but it may reach off the image."""
     left, top, right, bottom = shapely.total_bounds(areas) * slide.mpp
     mpp = max(1.3 * (right - left), 1.3 * (bottom - top), _SMALLEST_FIELD_UM) / side
     centre = Box(int((left + right) / 2 / mpp), int((top + bottom) / 2 / mpp), 0, 0)
-    return centre.grown(side // 2).overlap(slide.extent(mpp)), mpp
+    return centre.grown(side // 2), mpp
 
 
 def as_jpeg(picture: np.ndarray, quality: int = 95) -> bytes:

@@ -12,7 +12,7 @@ from glomkeras.errors import OutputError
 from glomkeras.files import read_record, write_bytes, write_record, write_table
 from glomkeras.inference.census import MEASUREMENTS, Census
 from glomkeras.inference.cohort import TABLES, Cohort, not_ours
-from glomkeras.slides.listing import OVERVIEW_SUFFIX, RASTER_SUFFIXES
+from glomkeras.slides.listing import CROPS_SUFFIX, OVERVIEW_SUFFIX, RASTER_SUFFIXES
 
 FORMATS = writing.SUFFIXES | RASTER_SUFFIXES
 _COLUMNS = ("id", "centre_x", "centre_y", *MEASUREMENTS, "piece", "region")
@@ -23,12 +23,16 @@ class Results:
 
     Attributes:
         formats: the end of each file name that was asked for, by its format.
+        crops: whether each glomerulus's picture was asked for.
     """
 
-    def __init__(self, folder: Path, formats: Collection[str], tables: Collection[str]) -> None:
+    def __init__(
+        self, folder: Path, formats: Collection[str], tables: Collection[str], *, crops: bool
+    ) -> None:
         if not formats or not FORMATS.keys() >= {*formats}:
             raise OutputError(f"The formats are {', '.join(FORMATS)}, not {list(formats)}.")
         self.formats = {name: FORMATS[name] for name in formats}
+        self.crops = crops
         self._folder, self._ledger = folder, folder / ".glomkeras"
         self._cohort = Cohort(folder, tables, used_before=self._ledger.is_dir())
 
@@ -52,13 +56,21 @@ class Results:
 
     def _require_own(self, name: str, record: dict[str, Any] | None) -> None:
         written = _written(record) if record else {}
-        for suffix in dict.fromkeys([*self.formats.values(), *written, ".csv", OVERVIEW_SUFFIX]):
+        crops = self._crops_there(name) if self.crops else []
+        asked = [*self.formats.values(), *crops]
+        for suffix in dict.fromkeys([*asked, *written, ".csv", OVERVIEW_SUFFIX]):
             if not (file := self._folder / f"{name}{suffix}").exists():
                 continue
-            if record is None or (suffix in FORMATS.values() and suffix not in written):
+            if record is None or (suffix in asked and suffix not in written):
                 raise not_ours(file)
             if written.get(suffix) and _digest(file.read_bytes()) != written[suffix]:
                 raise OutputError(f"{file} was edited since it was written: choose another --out.")
+
+    def _crops_there(self, name: str) -> list[str]:
+        """The suffixes of the files that are named as this result's crops."""
+        files = (self._folder / f"{name}{CROPS_SUFFIX}").glob("*.png")
+        numbers = (it.stem.removeprefix(f"{name}-") for it in files)
+        return [_crop_suffix(name, number) for number in numbers if number.isdecimal()]
 
     def write(
         self,
@@ -68,23 +80,26 @@ class Results:
         census: Census,
         views: tuple[bytes, dict[str, Any]],
         contents: Mapping[str, bytes | Callable[[Path], None]],
+        crops: Sequence[bytes],
     ) -> None:
         """`contents` are by format. The first is written last, and marks a whole result."""
         record = self._ledger / f"{name}.json"
         for suffix in _written(read_record(record)) if record.exists() else ():
             (self._folder / f"{name}{suffix}").unlink(missing_ok=True)
         self._cohort.remove()  # out of date until `summarise`
+        by_suffix = {FORMATS[format]: it for format, it in contents.items()}
+        by_suffix |= {_crop_suffix(name, number): it for number, it in enumerate(crops, 1)}
         files = {
-            FORMATS[format]: _digest(it) if isinstance(it, bytes) else None
-            for format, it in contents.items()
+            key: _digest(it) if isinstance(it, bytes) else None for key, it in by_suffix.items()
         }
         facts = {"source": str(image.resolve()), "files": files, "summary": summary}
         write_record(record, facts | {"census": asdict(census)})
         write_record(record.with_suffix(".view"), views[1], indent=None)
-        write_table(self._folder / f"{name}.csv", _COLUMNS, census.glomeruli)
+        columns = [*_COLUMNS, *("class", "class_probability") * bool(census.classes)]
+        write_table(self._folder / f"{name}.csv", columns, census.glomeruli)
         write_bytes(self._folder / f"{name}{OVERVIEW_SUFFIX}", views[0])
-        for format, content in reversed(list(contents.items())):
-            file = self._folder / f"{name}{FORMATS[format]}"
+        for suffix, content in reversed(by_suffix.items()):
+            file = self._folder / f"{name}{suffix}"
             if isinstance(content, bytes):
                 write_bytes(file, content)
             else:
@@ -106,8 +121,13 @@ class Results:
 
 
 def _written(record: dict[str, Any]) -> dict[str, str | None]:
-    """The digest of each outline file, by its suffix. Release 0.1 wrote GeoJSON alone."""
+    """The digest of each outline file and crop, by its suffix. Release 0.1 wrote GeoJSON alone."""
     return record.get("files") or {".geojson": record["outlines"]}
+
+
+def _crop_suffix(name: str, number: object) -> str:
+    """The file's name holds the slide's, because users gather crops from many slides."""
+    return f"{CROPS_SUFFIX}/{name}-{number}.png"
 
 
 def _digest(content: bytes) -> str:

@@ -1,6 +1,7 @@
 """`segment`: images in; outlines, measurements and pictures out."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import Any
 
 import shapely
 
-from glomkeras.annotations.shapes import GLOMERULUS, Frame, Shape
+from glomkeras.annotations.shapes import GLOMERULUS, Area, Frame, Shape
 from glomkeras.annotations.writing import as_outline_file
 from glomkeras.data.manifest import Row
 from glomkeras.errors import DatasetError, SlideError
 from glomkeras.files import PathLike
-from glomkeras.inference.census import MEASUREMENTS, take_census, totals
+from glomkeras.inference.census import MEASUREMENTS, shares, take_census, totals
+from glomkeras.inference.crops import classify_glomeruli, encoded_crops
 from glomkeras.inference.inputs import list_inputs
 from glomkeras.inference.objects import Glomerulus, assemble
 from glomkeras.inference.rasters import write_mask, write_probability
@@ -22,6 +24,7 @@ from glomkeras.inference.results import Results
 from glomkeras.inference.tiling import THRESHOLD, find_fragments
 from glomkeras.inference.views import draw_views
 from glomkeras.progress import log
+from glomkeras.serving.classifier import Classifier, load_classifier
 from glomkeras.serving.model import Model, load_model
 from glomkeras.serving.translator import TranslatedModel, load_translated
 from glomkeras.slides.slide import Slide
@@ -56,6 +59,8 @@ def segment(
     mpp: float | None = None,
     formats: str | Iterable[str] = "qupath",
     regions: PathLike | None = None,
+    crops: bool = False,
+    classifier: PathLike | Classifier | None = None,
 ) -> list[dict[str, Any]]:
     """Write each image's results into `out`, and return their rows of `summary.csv`.
 
@@ -66,6 +71,8 @@ def segment(
         mpp: µm per pixel. Needed for files that do not say; it replaces what the others say.
         formats: any of `qupath`, `imagescope`, `asap`, `mask` and `probability`.
         regions: an annotation file, or a folder of one for each image, whose areas it keeps to.
+        crops: save a picture of each glomerulus, to sort into classes for `train_classifier`.
+        classifier: a run or an export that was trained on such crops, to label each glomerulus.
 
     Raises:
         SlideError: with a line for each image that failed, once all the others are done.
@@ -74,15 +81,18 @@ def segment(
     paths = [it.image for it in inputs]
     drawn = {} if regions is None else region_files(paths, Path(regions))
     model = load_translated(model, translator)
-    tables = ["summary", "pieces", *["regions"] * bool(drawn)]
+    sorter = None if classifier is None else load_classifier(classifier)
+    tables = ["summary", "pieces", *["regions"] * bool(drawn), *["classes"] * bool(sorter)]
     tables += ["groups"] * any(it.patient or it.stain for it in inputs)
-    results = Results(Path(out), [formats] if isinstance(formats, str) else [*formats], tables)
+    formats = [formats] if isinstance(formats, str) else [*formats]
+    results = Results(Path(out), formats, tables, crops=crops)
     rows, failures = [], []
     for number, (row, name) in enumerate(zip(inputs, results.names_for(paths), strict=True), 1):
         try:
             with Slide(row.image, row.mpp) as slide:
                 own = read_regions(drawn[row.image], slide) if drawn else []
-                rows.append(_segment_one(slide, row, own, name, _model_for(row, model), results))
+                models = _model_for(row, model), sorter
+                rows.append(_segment_one(slide, row, own, name, *models, results))
             log.info("[%d/%d] %s", number, len(paths), _news(rows[-1]))
         except (SlideError, DatasetError) as error:
             failures.append({"image": str(row.image), "error": str(error)})
@@ -106,7 +116,13 @@ def _news(row: dict[str, Any]) -> str:
 
 
 def _segment_one(
-    slide: Slide, row: Row, regions: list[Shape], name: str, model: Model, results: Results
+    slide: Slide,
+    row: Row,
+    regions: list[Shape],
+    name: str,
+    model: Model,
+    classifier: Classifier | None,
+    results: Results,
 ) -> dict[str, Any]:
     tissue = keep_to(find_tissue(slide), regions, slide) if regions else find_tissue(slide)
     least = 0 if "probability" in results.formats else THRESHOLD
@@ -117,10 +133,11 @@ def _segment_one(
         glomeruli = list(compress(glomeruli, holds(drawn, [it.outline for it in glomeruli])))
     outlines = [it.outline for it in glomeruli]
     census = take_census(glomeruli, regions, tissue, slide)
-    shapes = [
-        Shape(outline, GLOMERULUS, {key: it[key] for key in ("id", *MEASUREMENTS)})
-        for outline, it in zip(outlines, census.glomeruli, strict=True)
-    ]
+    if classifier:
+        classes = classify_glomeruli(slide, outlines, classifier)
+        rows = [a | b for a, b in zip(census.glomeruli, classes, strict=True)]
+        census = replace(census, glomeruli=rows, classes=shares(rows, classifier.classes))
+    shapes = list(map(_shape, outlines, census.glomeruli, strict=True))
     rasters: dict[str, Callable[[Path], None]] = {
         "mask": partial(write_mask, slide=slide, outlines=outlines),
         "probability": partial(write_probability, slide=slide, fragments=fragments, mpp=model.mpp),
@@ -138,6 +155,15 @@ def _segment_one(
         "pieces": len(census.pieces),
         "patient": row.patient,
         "stain": row.stain,
-    }
-    results.write(name, slide.path, summary, census, draw_views(slide, outlines, regions), contents)
+    } | ({"classifier": classifier.fingerprint} if classifier else {})
+    views = draw_views(slide, outlines, regions)
+    crops = encoded_crops(slide, outlines) if results.crops else []
+    results.write(name, slide.path, summary, census, views, contents, crops)
     return summary
+
+
+def _shape(outline: Area, row: dict[str, Any]) -> Shape:
+    """A class is written as QuPath writes a subclass, which `train` still reads as a glomerulus."""
+    label = f"{GLOMERULUS}: {row['class']}" if "class" in row else GLOMERULUS
+    measured = ("id", *MEASUREMENTS, "class_probability")
+    return Shape(outline, label, {key: row[key] for key in measured if key in row})

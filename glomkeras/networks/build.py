@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import keras
 from keras import KerasTensor
 
-from glomkeras.networks.catalogue import ARCHITECTURES, DYE_PREFIXES, Architecture
+from glomkeras.networks.catalogue import ARCHITECTURES, CLASS_LAYER, DYE_PREFIXES, Architecture
 from glomkeras.networks.compact import compact_decoder
 from glomkeras.networks.convolution import Convolution
 from glomkeras.networks.layers import (
@@ -30,6 +30,14 @@ def build_encoder(name: str) -> keras.Model:
     """A segmenter's encoder, which gives the pooled bottleneck `[batch, channels]`."""
     images, _, branches = _encode(ARCHITECTURES[name])
     return keras.Model(images, _pooled(branches), name=name)
+
+
+def build_classifier(encoder: keras.Model, classes: int) -> keras.Model:
+    """The encoder's own layers and one more, which gives logits `[batch, classes]`."""
+    head = keras.layers.Dense(
+        classes, kernel_initializer="zeros", name=CLASS_LAYER, dtype="float32"
+    )
+    return keras.Model(encoder.input, head(encoder.output), name=encoder.name)
 
 
 def build_probe(name: str) -> keras.Model:
@@ -92,15 +100,14 @@ def _encode(architecture: Architecture) -> tuple[KerasTensor, KerasTensor, list[
         planes = DyeSeparation(name="dyes", dtype="float32")(images)
     if architecture.grey:
         planes = Brightness(name="brightness", autocast=False)(images)
-    compact = architecture.family == "compact"
-    standardisation = LocalStandardisation if compact else FixedStandardisation
+    standardisation = LocalStandardisation if architecture.local else FixedStandardisation
     x = standardisation(name="standardisation", autocast=False)(planes)
     inputs = {"": _joined([x] * 3) if architecture.grey else x}
     if architecture.by_dye:
         inputs = {prefix: x[..., i : i + 1] for i, prefix in enumerate(DYE_PREFIXES)}
     branches = [
-        resnet_features(it, prefix)
-        if compact
+        resnet_features(it, architecture.blocks, prefix)
+        if architecture.blocks
         else unet_features(it, prefix, normalised=architecture.normalised)
         for prefix, it in inputs.items()
     ]
@@ -110,7 +117,7 @@ def _encode(architecture: Architecture) -> tuple[KerasTensor, KerasTensor, list[
 def _decode(
     architecture: Architecture, features: Features, like: KerasTensor, prefix: str
 ) -> KerasTensor:
-    if architecture.family == "compact":
+    if architecture.blocks:
         return compact_decoder(features, like, prefix)
     return unet_decoder(features, prefix)
 

@@ -8,9 +8,12 @@ from glomkeras.networks.layers import Enlarge
 
 
 def compact_decoder(features: list[KerasTensor], like: KerasTensor, prefix: str) -> KerasTensor:
-    """Features at strides 4, 8 and 16 to one plane of logits, with the size of `like`."""
-    fine, middle, coarse = features
-    x = Convolution(64, 1, name=f"{prefix}lateral16")(coarse)
+    """Features at strides 4 to 16, or to 32, to one plane of logits, with the size of `like`."""
+    fine, middle, coarse, *coarsest = features
+    above = [
+        Enlarge(2)([Convolution(64, 1, name=f"{prefix}lateral32")(it), coarse]) for it in coarsest
+    ]
+    x = Convolution(64, 1, name=f"{prefix}lateral16")(coarse, *above)
     x = Convolution(64, 1, name=f"{prefix}lateral8")(middle, Enlarge(2)([x, middle]))
     x = Convolution(32, 3, name=f"{prefix}smooth8")(x)
     x = Convolution(32, 1, name=f"{prefix}lateral4")(fine, Enlarge(2)([x, fine]))

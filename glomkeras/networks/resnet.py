@@ -1,4 +1,6 @@
-"""ResNet-18 cut after stride 16. Layers carry the names of timm's, whose weights they can take."""
+"""ResNet-18 and -34. Layers carry the names of timm's, whose weights they can take."""
+
+from collections.abc import Sequence
 
 import keras
 from keras import KerasTensor
@@ -6,14 +8,17 @@ from keras import KerasTensor
 from glomkeras.networks.convolution import Convolution
 
 
-def resnet_features(inputs: KerasTensor, prefix: str = "") -> list[KerasTensor]:
-    """Features at strides 4, 8 and 16, with 64, 128 and 256 channels."""
+def resnet_features(
+    inputs: KerasTensor, blocks: Sequence[int], prefix: str = ""
+) -> list[KerasTensor]:
+    """Each stage's features: at strides 4, 8, 16, ..., with 64, 128, 256, ... channels."""
     x = Convolution(64, 7, 2, name=f"{prefix}conv1")(inputs)
     x = keras.layers.MaxPooling2D(3, 2)(keras.layers.ZeroPadding2D(1)(x))
     features = []
-    for stage, (filters, stride) in enumerate([(64, 1), (128, 2), (256, 2)], 1):
-        x = _block(x, filters, stride, f"{prefix}layer{stage}.0")
-        x = _block(x, filters, 1, f"{prefix}layer{stage}.1")
+    for stage, count in enumerate(blocks):
+        for block in range(count):
+            stride = 2 if stage and not block else 1
+            x = _block(x, 64 << stage, stride, f"{prefix}layer{stage + 1}.{block}")
         features.append(x)
     return features
 

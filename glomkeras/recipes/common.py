@@ -11,6 +11,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Part = Annotated[float, Field(gt=0, lt=1)]
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
+Scale = Annotated[float, Field(ge=FINEST_MPP, le=COARSEST_MPP)]
 Sigma = Annotated[float, Field(ge=0, le=10)]
 
 
@@ -40,7 +41,7 @@ class Optimizer(Section):
     learning_rate: Positive
     weight_decay: NotNegative
     warmup: Share
-    decay: Literal["linear", "late-linear", "cosine", "step", "plateau"]
+    decay: Literal["linear", "late-linear", "cosine", "step", "plateau", "constant"]
 
 
 class RunRecipe(Section):
@@ -48,7 +49,6 @@ class RunRecipe(Section):
 
     format_version: int
     network: str
-    mpp: Annotated[float, Field(ge=FINEST_MPP, le=COARSEST_MPP)]
     budget: Budget
     patches: Patches
     optimizer: Optimizer
@@ -57,11 +57,10 @@ class RunRecipe(Section):
         return self.model_dump(mode="json", exclude_none=True)
 
 
-class Recipe(RunRecipe):
-    """Of a segmenter, or of its encoder."""
+class EncoderRecipe(RunRecipe):
+    """Of any run that trains an encoder, alone or under a decoder or a classifier."""
 
     init: str
-    stain: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
     keep: Literal["best", "last"]
 
     @model_validator(mode="after")
@@ -69,12 +68,18 @@ class Recipe(RunRecipe):
         if self.network not in ARCHITECTURES:
             raise ValueError(f"network is {self.network!r}; use {', '.join(ARCHITECTURES)}")
         architecture = ARCHITECTURES[self.network]
-        fitting = architecture.input_size(max(self.patches.size - 2 * architecture.margin, 1))
-        if fitting != self.patches.size:
+        if (fitting := architecture.fitting_size(self.patches.size)) != self.patches.size:
             raise ValueError(
                 f"the {self.network} network cannot take patches.size {self.patches.size}; "
                 f"the next size that fits is {fitting}"
             )
-        if self.init == "imagenet" and architecture.family != "compact":
+        if self.init == "imagenet" and not architecture.imagenet:
             raise ValueError(f"the {self.network} network has no ImageNet weights")
         return self
+
+
+class Recipe(EncoderRecipe):
+    """Of a run that cuts its patches from slides."""
+
+    mpp: Scale
+    stain: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None

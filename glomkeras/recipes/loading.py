@@ -12,10 +12,13 @@ from pydantic import ValidationError
 
 from glomkeras.errors import RecipeError
 from glomkeras.files import PathLike, require_known_format
+from glomkeras.recipes.classifier import ClassifierRecipe
 from glomkeras.recipes.common import Section
 from glomkeras.recipes.pretraining import METHODS, PretrainingRecipe
 from glomkeras.recipes.segmenter import SegmenterRecipe
 from glomkeras.recipes.translator import TranslatorRecipe
+
+_COMMANDS = {"cyclegan": "train-translator", "classifier": "train-classifier"}
 
 
 def load_recipe(
@@ -28,7 +31,7 @@ def load_recipe(
     """
     asked = _layers(config or "default", settings, overrides)
     if "method" in asked:
-        command = "train-translator" if asked["method"] == "cyclegan" else "pretrain"
+        command = _COMMANDS.get(str(asked["method"]), "pretrain")
         raise RecipeError(f"The config {config} is one for `{command}`, not for `train`.")
     return validated(SegmenterRecipe, _overlay(read_config("default"), asked), config)
 
@@ -48,6 +51,14 @@ def load_translator_recipe(
     """As `load_recipe`, over `cyclegan`."""
     merged = _over_method("cyclegan", config, settings, overrides)
     return validated(TranslatorRecipe, merged, config)
+
+
+def load_classifier_recipe(
+    config: PathLike | None = None, settings: Iterable[str] = (), **overrides: Any
+) -> ClassifierRecipe:
+    """As `load_recipe`, over `classifier`."""
+    merged = _over_method("classifier", config, settings, overrides)
+    return validated(ClassifierRecipe, merged, config)
 
 
 def budget_of(minutes: float | None, steps: int | None) -> dict[str, float] | None:

@@ -50,8 +50,6 @@ class Head(Section):
 class PretrainingRecipe(Recipe):
     method: str
     patches: UnlabelledPatches
-    views: Views
-    head: Head
 
     @model_validator(mode="after")
     def _fits_the_method(self) -> Self:
@@ -62,12 +60,17 @@ class PretrainingRecipe(Recipe):
         return self
 
 
-class SimClrRecipe(PretrainingRecipe):
+class SiameseRecipe(PretrainingRecipe):
+    views: Views
+    head: Head
+
+
+class SimClrRecipe(SiameseRecipe):
     views: ColourViews
     temperature: Positive
 
 
-class ByolRecipe(PretrainingRecipe):
+class ByolRecipe(SiameseRecipe):
     views: ColourViews
     target_decay: Share
     best_by: Literal["loss", "matching"]
@@ -78,14 +81,35 @@ class CrossStain(Section):
     batch: Batch
 
 
-class HrCsCoRecipe(PretrainingRecipe):
+class HrCsCoRecipe(SiameseRecipe):
     views: DyeViews
     cross_stain: CrossStain
     contrastive_weight: NotNegative
+
+
+class PuzzleRecipe(PretrainingRecipe):
+    hidden: Width
+
+
+class RotationRecipe(PuzzleRecipe):
+    pass
+
+
+class JigsawRecipe(PuzzleRecipe):
+    permutations: Annotated[int, Field(ge=2, le=1000)]
+    tile_share: Annotated[float, Field(ge=0.5, le=1)]
+
+    @model_validator(mode="after")
+    def _takes_small_tiles(self) -> Self:
+        if ARCHITECTURES[self.network].margin:
+            raise ValueError(f"jigsaw's tiles do not fit the unpadded {self.network} network")
+        return self
 
 
 METHODS: dict[str, type[PretrainingRecipe]] = {
     "simclr": SimClrRecipe,
     "byol": ByolRecipe,
     "hr-cs-co": HrCsCoRecipe,
+    "rotation": RotationRecipe,
+    "jigsaw": JigsawRecipe,
 }

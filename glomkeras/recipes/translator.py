@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from glomkeras.recipes.common import NotNegative, Patches, RunRecipe, Section, Share
+from glomkeras.recipes.common import NotNegative, Patches, RunRecipe, Scale, Section, Share
 
 Stain = Annotated[
     str, Field(coerce_numbers_to_str=True), StringConstraints(strip_whitespace=True, min_length=1)
@@ -28,6 +28,7 @@ class TranslatorRecipe(RunRecipe):
 
     method: Literal["cyclegan"]
     network: Literal["compact-gan", "resnet-gan"]
+    mpp: Scale
     source: Stain
     target: Stain
     patches: UnpairedPatches

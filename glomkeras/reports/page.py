@@ -42,10 +42,10 @@ class Report:
         self._render("sections.html", title=title, sections=shown)
 
     def write_cohort(
-        self, slides: Rows, failures: Rows, groups: Rows, views: Iterable[Any]
+        self, slides: Rows, failures: Rows, pooled: Mapping[str, Rows], views: Iterable[Any]
     ) -> None:
         """`views` are read one at a time, as the page is written."""
-        content = {"slides": slides, "failures": failures, "groups": groups, "views": views}
+        content = {"slides": slides, "failures": failures, "pooled": pooled, "views": views}
         self._render("cohort.html", title="Glomeruli", **content)
 
     def _render(self, template: str, **content: Any) -> None:

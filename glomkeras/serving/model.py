@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
@@ -17,7 +18,17 @@ METADATA = Path("assets.extra", "glomkeras.json")
 SIGNATURES = {"float32": "serving_default", "mixed_bfloat16": "serving_bfloat16"}
 DIRECTIONS = ("serving_default", "serving_backward")  # a translator's signatures
 METADATA_SIGNATURE = "metadata"
-_KINDS = {"probability": "segmenter", "embedding": "encoder", "translated": "translator"}
+_KINDS = {
+    "probability": "segmenter",
+    "embedding": "encoder",
+    "translated": "translator",
+    "class_probability": "classifier",
+}
+_USES = {
+    "encoder": "a pre-trained encoder, which cannot segment: give it to `train --init`",
+    "translator": "a translator, which cannot segment: give it to --translator",
+    "classifier": "a classifier, which cannot segment: give it to `classify` or --classifier",
+}
 
 
 class Model:
@@ -26,21 +37,24 @@ class Model:
     Attributes:
         folder: where `saved_model.pb` is.
         metadata: the content of `assets.extra/glomkeras.json`.
-        mpp: the µm per pixel that `predict` expects.
         fingerprint: a hash of the weights.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.metadata = read_record(folder / METADATA)
-        self.mpp: float = self.metadata["mpp"]
         self.fingerprint: str = self.metadata["fingerprint"]
         self._signature: Callable[[np.ndarray], np.ndarray] | None = None
         self._opening = threading.Lock()
 
+    @cached_property
+    def mpp(self) -> float:
+        """The µm per pixel that `predict` expects. A classifier has none."""
+        return self.metadata["mpp"]
+
     @property
     def kind(self) -> str:
-        """`segmenter`, `encoder` (from `pretrain`) or `translator`."""
+        """`segmenter`, `encoder` (from `pretrain`), `translator` or `classifier`."""
         tensors = self.metadata["tensors"]["serving_default"]
         return next(kind for output, kind in _KINDS.items() if output in tensors)
 
@@ -76,17 +90,13 @@ def load_model(model: PathLike | Model | None = None) -> Model:
     if isinstance(model, Model):
         return model
     found = find_model(model)
-    if found.kind == "encoder":
-        raise ModelError(
-            f"{model} is a pre-trained encoder, which cannot segment: give it to `train --init`."
-        )
-    if found.kind == "translator":
-        raise ModelError(f"{model} is a translator, which cannot segment: give it to --translator.")
+    if found.kind in _USES:
+        raise ModelError(f"{model} is {_USES[found.kind]}.")
     return found
 
 
 def find_model(model: PathLike | None) -> Model:
-    """As `load_model`, but it may be an encoder or a translator."""
+    """As `load_model`, but it may be of any kind."""
     folder = Path(str(files("glomkeras.saved_models") / "glomeruli") if model is None else model)
     if not folder.is_dir():
         raise ModelError(f"The model {folder} is not a folder.")

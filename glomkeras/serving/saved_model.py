@@ -1,6 +1,7 @@
 """Write a network as a SavedModel that TensorFlow alone can load, and read its weights back."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
@@ -14,7 +15,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from glomkeras.errors import ModelError
 from glomkeras.files import read_record, staged, write_record
-from glomkeras.networks.build import build_encoder, build_network
+from glomkeras.networks.build import build_classifier, build_encoder, build_network
 from glomkeras.networks.catalogue import ARCHITECTURES, DIRECTION_PREFIXES
 from glomkeras.networks.gan import build_generator, translate_pixels
 from glomkeras.networks.layers import DyeSeparation, mirror_pad
@@ -39,10 +40,11 @@ def write_trained(
 ) -> None:
     """Write `folder` whole or not at all. `facts` go into its metadata."""
     weights = {name: it.numpy() for own in trained for name, it in named_weights(own).items()}
-    contents = _contents(kind, trained[0].name, weights)
+    facts = {"network": trained[0].name, **facts}
+    contents = _contents(kind, facts, weights)
     digest = hashlib.sha256(b"".join(map(bytes, weights.values()))).hexdigest()[:16]
     with staged(folder) as stage:
-        _write(stage, contents, {"network": trained[0].name, "fingerprint": digest, **facts})
+        _write(stage, contents, {"fingerprint": digest, **facts})
 
 
 def write_export(model: Model, folder: Path) -> None:
@@ -53,7 +55,7 @@ def write_export(model: Model, folder: Path) -> None:
         prepare = partial(
             translate_pixels, filled(generator, read_weights(model.translator.folder))
         )
-    contents = _contents(model.kind, model.metadata["network"], read_weights(model.folder), prepare)
+    contents = _contents(model.kind, model.metadata, read_weights(model.folder), prepare)
     facts = {key: it for key, it in model.metadata.items() if key not in ("weights", "tensors")}
     contents.endpoints.update(metadata_endpoints(facts))
     images = np.full((2, 128, 128, 3), 200, np.uint8)
@@ -70,7 +72,7 @@ def write_export(model: Model, folder: Path) -> None:
 
 def _contents(
     kind: str,
-    name: str,
+    facts: Mapping[str, Any],
     weights: Mapping[str, np.ndarray],
     prepare: Callable[[tf.Tensor], tf.Tensor] = tf.identity,
 ) -> Contents:
@@ -79,13 +81,18 @@ def _contents(
     def direction(generator: keras.Model) -> Callable[..., Any]:
         return traced(lambda image: {"translated": translate_pixels(generator, image)}, _IMAGE)
 
+    name = facts["network"]
     if kind == "translator":
         generators = [filled(build_generator(name, it), weights) for it in DIRECTION_PREFIXES]
         return Contents(generators, dict(zip(DIRECTIONS, map(direction, generators), strict=True)))
-    network = filled((build_encoder if kind == "encoder" else build_network)(name), weights)
-    return Contents(
-        [network], {it: endpoint(network, dtype, prepare) for dtype, it in SIGNATURES.items()}
-    )
+    if kind == "classifier":
+        network = build_classifier(build_encoder(name), len(facts["classes"]))
+        trace = partial(_class_endpoint, network, facts["classes"], facts["size"])
+    else:
+        network = (build_encoder if kind == "encoder" else build_network)(name)
+        trace = partial(endpoint, network, prepare=prepare)
+    filled(network, weights)
+    return Contents([network], {it: trace(dtype) for dtype, it in SIGNATURES.items()})
 
 
 def _write(folder: Path, contents: Contents, facts: dict[str, Any]) -> None:
@@ -127,11 +134,33 @@ def endpoint(
             return {"embedding": output}
         return {"probability": tf.sigmoid(tf.squeeze(output, -1)[:, : size[0], : size[1]])}
 
+    return _traced_in(precision, network, predict)
+
+
+def _class_endpoint(
+    network: keras.Model, classes: list[str], size: int, precision: str
+) -> Callable[..., Any]:
+    def classify(image: tf.Tensor) -> dict[str, tf.Tensor]:
+        def resized() -> tf.Tensor:
+            pixels = tf.image.resize(image, (size, size), antialias=True)
+            return tf.saturate_cast(pixels + 0.5, tf.uint8)
+
+        fits = tf.reduce_all(tf.shape(image)[1:3] == size)
+        logits = network(tf.cond(fits, lambda: image, resized), training=False)
+        label = tf.gather(list(map(os.fsencode, classes)), tf.argmax(logits, 1))
+        return {"class_probability": tf.nn.softmax(logits), "label": label}
+
+    return _traced_in(precision, network, classify)
+
+
+def _traced_in(
+    precision: str | None, network: keras.Model, compute: Callable[..., Any]
+) -> Callable[..., Any]:
     # Every endpoint reads the same float32 weights. The dyes and the output stay in float32.
     for layer in network.layers[:-1] if precision else []:
         if not isinstance(layer, DyeSeparation):
             layer.dtype_policy = precision
-    return traced(predict, _IMAGE)
+    return traced(compute, _IMAGE)
 
 
 def read_weights(folder: Path) -> dict[str, np.ndarray]:

@@ -22,15 +22,14 @@ import numpy as np
 from glomkeras.errors import ModelError
 from glomkeras.machine import native_logs_hidden, start_tensorflow
 
-# Each output's type, and its shape for one pixel.
-_OUTPUTS = {"probability": (np.float32, ()), "translated": (np.uint8, (3,))}
+_OUTPUTS = {"probability": np.float32, "translated": np.uint8, "class_probability": np.float32}
 
 
 def open_signature(
     folder: Path, signature: str, tensors: dict[str, str]
 ) -> Callable[[np.ndarray], np.ndarray]:
     """A function from images to the signature's output. `tensors` names the two in the graph."""
-    (output,) = tensors.keys() - {"image"}
+    (output,) = tensors.keys() & _OUTPUTS.keys()
     package = find_spec("tensorflow")
     home = Path(package.origin or "").parent if package else Path()
     library = next(home.glob("libtensorflow_cc.so.*"), None)
@@ -73,6 +72,8 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     ),
     "TF_DeleteSession": (None, [c_void_p, c_void_p]),
     "TF_AllocateTensor": (c_void_p, [c_int, POINTER(c_int64), c_int, c_size_t]),
+    "TF_NumDims": (c_int, [c_void_p]),
+    "TF_Dim": (c_int64, [c_void_p, c_int]),
     "TF_TensorData": (c_void_p, [c_void_p]),
     "TF_TensorByteSize": (c_size_t, [c_void_p]),
     "TF_DeleteTensor": (None, [c_void_p]),
@@ -96,7 +97,7 @@ class Session:
         self, api: ctypes.CDLL, folder: Path, tensors: dict[str, str], output: str
     ) -> None:
         self._api, self._folder = api, folder
-        self._type, self._pixel_shape = _OUTPUTS[output]
+        self._type = _OUTPUTS[output]
         graph, options = api.TF_NewGraph(), api.TF_NewSessionOptions()
         with self._status() as status, native_logs_hidden():
             self._session = api.TF_LoadSessionFromSavedModel(
@@ -120,7 +121,6 @@ class Session:
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         api, images = self._api, np.ascontiguousarray(images)
-        result = np.empty(images.shape[:3] + self._pixel_shape, self._type)
         feed = c_void_p(api.TF_AllocateTensor(_UINT8, (c_int64 * 4)(*images.shape), 4, images.size))
         fetch = c_void_p()
         try:
@@ -129,8 +129,10 @@ class Session:
                 inputs = (byref(self._input), byref(feed), 1)
                 outputs = (byref(self._output), byref(fetch), 1)
                 api.TF_SessionRun(self._session, None, *inputs, *outputs, None, 0, None, status)
+            shape = [api.TF_Dim(fetch, axis) for axis in range(api.TF_NumDims(fetch))]
+            result = np.empty(shape, self._type)
             if api.TF_TensorByteSize(fetch) != result.nbytes:
-                raise ModelError(f"The model {self._folder} does not give one value a pixel.")
+                raise ModelError(f"The model {self._folder} does not match its metadata.")
             ctypes.memmove(result.ctypes.data, api.TF_TensorData(fetch), result.nbytes)
         finally:
             api.TF_DeleteTensor(feed)

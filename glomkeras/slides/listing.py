@@ -1,6 +1,6 @@
 """Turn the files and folders that a user names into a list of images."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,11 +10,13 @@ from glomkeras.errors import SlideError
 from glomkeras.files import PathLike, as_paths
 
 OVERVIEW_SUFFIX = ".overview.jpg"
+CROPS_SUFFIX = ".crops"  # of a folder
 RASTER_SUFFIXES = {"mask": ".glomeruli.tiff", "probability": ".probability.tiff"}
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
+PATCH_SUFFIXES = (".tif", ".tiff", *PICTURE_SUFFIXES)
 IMAGE_SUFFIXES = {
     *(".svs", ".ndpi", ".vms", ".vmu", ".scn", ".mrxs", ".bif", ".svslide", ".czi", ".dcm"),
-    *(".tif", ".tiff", ".btf", *PICTURE_SUFFIXES),
+    *(".btf", *PATCH_SUFFIXES),
 }
 
 
@@ -22,7 +24,7 @@ def list_images(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
     """Each image once, in the order given. Folders are searched with their subfolders."""
     images: dict[object, Path] = {}
     for given in as_paths(inputs):
-        found = files_under(given, IMAGE_SUFFIXES) if given.is_dir() else [given]
+        found = [*files_under(given, IMAGE_SUFFIXES)] if given.is_dir() else [given]
         if not found:
             raise SlideError(f"{given} holds no slides or pictures.")
         for path in found:
@@ -30,16 +32,17 @@ def list_images(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
     return list(images.values())
 
 
-def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """With those of its subfolders, but for hidden ones and the pictures that `segment` makes."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
-        and not path.is_dir()
-        and not path.name.endswith((OVERVIEW_SUFFIX, *RASTER_SUFFIXES.values()))
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+def files_under(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
+    """With those of its subfolders, in order, but for hidden ones and what `segment` makes."""
+    made = (OVERVIEW_SUFFIX, CROPS_SUFFIX, *RASTER_SUFFIXES.values())
+    _, folders, files = next(folder.walk(), (folder, [], []))
+    for name in sorted(folders + files):
+        if name.startswith(".") or name.endswith(made):
+            continue
+        if (path := folder / name).is_dir(follow_symlinks=False):
+            yield from files_under(path, suffixes)
+        elif path.suffix.lower() in suffixes and not path.is_dir():
+            yield path
 
 
 def _identity(path: Path) -> object:

@@ -1,8 +1,6 @@
 """One reader for slides and pictures, at any scale."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +14,7 @@ from glomkeras.files import PathLike
 from glomkeras.progress import warn_once
 from glomkeras.slides.box import Box, scaled_extent
 from glomkeras.slides.picture import PictureSource
-from glomkeras.slides.source import Source
+from glomkeras.slides.source import Source, faults_named
 from glomkeras.slides.tiff import TiffSource
 from glomkeras.slides.vendor import VendorSource
 
@@ -32,6 +30,7 @@ class Slide:
     Args:
         path: the image file.
         mpp: µm per level-0 pixel. Needed where the file does not say; it replaces what it says.
+        grey: take a grey picture too. Among slides, that is more likely a mask.
 
     Attributes:
         width, height: in level-0 pixels.
@@ -39,12 +38,12 @@ class Slide:
         origin: where pixel (0, 0) lies on the scanner's whole canvas.
     """
 
-    def __init__(self, path: PathLike, mpp: float | None = None) -> None:
+    def __init__(self, path: PathLike, mpp: float | None = None, *, grey: bool = False) -> None:
         self.path = Path(path)
         if not self.path.is_file():
             raise SlideError(f"{self.path}: no such file.")
-        with self._faults_named():
-            self._source = _open_source(self.path)
+        with faults_named(self.path):
+            self._source = _open_source(self.path, grey)
         self.width, self.height = self._source.levels[0].width, self._source.levels[0].height
         self.origin = self._source.origin
         try:
@@ -97,7 +96,7 @@ class Slide:
         columns = np.arange(box.x, box.x + box.width).clip(0, size.width - 1)
         x, y = int(columns[0]), int(rows[0])
         inside = Box(x, y, int(columns[-1]) - x + 1, int(rows[-1]) - y + 1)
-        with self._faults_named():
+        with faults_named(self.path):
             pixels = self._source.read(level, *inside)
         return pixels if inside == box else pixels.take(rows - y, 0).take(columns - x, 1)
 
@@ -122,13 +121,6 @@ class Slide:
             warn_once(f"{self.path} states {stated:.4g} µm/px; using the {given:.4g} given.")
         return given
 
-    @contextmanager
-    def _faults_named(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # each codec raises its own kinds on damaged data
-            raise SlideError(f"{self.path} cannot be read: {error}.") from error
-
     def close(self) -> None:
         self._source.close()
 
@@ -147,9 +139,9 @@ def open_unscaled(path: PathLike) -> Slide:
         return Slide(path, 1)
 
 
-def _open_source(path: Path) -> Source:
+def _open_source(path: Path, grey: bool) -> Source:
     if openslide.OpenSlide.detect_format(path) not in (None, "generic-tiff"):
         return VendorSource(path)
     with path.open("rb") as file:
         is_tiff = file.read(2) in (b"II", b"MM")
-    return TiffSource(path) if is_tiff else PictureSource(path)
+    return TiffSource(path) if is_tiff else PictureSource(path, grey=grey)

@@ -1,10 +1,15 @@
 """What a slide library must give for `Slide` to read through it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 import cv2
 import numpy as np
+
+from glomkeras.errors import SlideError
 
 WHITE = (255, 255, 255)
 
@@ -27,6 +32,14 @@ class Source(Protocol):
         """RGB uint8 `[height, width, 3]` of a box inside the level, in that level's pixels."""
 
     def close(self) -> None: ...
+
+
+@contextmanager
+def faults_named(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each codec raises its own kinds on damaged data
+        raise SlideError(f"{path} cannot be read: {error}.") from error
 
 
 def pyramid(sizes: list[tuple[int, int]]) -> list[Level]:

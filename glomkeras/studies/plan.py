@@ -41,12 +41,15 @@ class Translation(Section):
 
 class Method(Section):
     dataset: str | None = None
+    source: str | None = None
     udagan: bool = False
     pretrain: Pretraining | None = None
     train: Training = Training()
 
     @model_validator(mode="after")
     def _one_start(self) -> Self:
+        if self.source and not self.pretrain:
+            raise ValueError("`source` is what `pretrain` learns from, and there is no `pretrain`")
         if self.pretrain and self.train.init:
             raise ValueError("with `pretrain`, `train` starts from it and takes no `init`")
         return self
@@ -87,7 +90,7 @@ class Cell(NamedTuple):
         """The settings of each run that this cell chooses from, by the run's name."""
         name = f"{self.labels.replace('%', 'pc')}-seed{self.seed}"
         name += "-frozen" * self.frozen + "-validated" * self.validated
-        settings = ["validation=use", "keep=best"] if self.validated else ["validation=ignore"]
+        settings = ["validation=use", "keep=best"] if self.validated else []
         if not self.search:
             return {name: settings}
         return {

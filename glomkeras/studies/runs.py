@@ -2,46 +2,78 @@
 
 import gc
 import hashlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from glomkeras.data.class_folders import split_folders
 from glomkeras.data.dataset import load_labelled, load_train_images
-from glomkeras.errors import DatasetError, TrainingError
+from glomkeras.errors import DatasetError, RecipeError, TrainingError
+from glomkeras.evaluation.evaluate_classifier import scored_classes
 from glomkeras.files import PathLike, read_record
 from glomkeras.progress import log
 from glomkeras.recipes.loading import (
     budget_of,
+    load_classifier_recipe,
     load_pretraining_recipe,
     load_recipe,
     load_translator_recipe,
 )
-from glomkeras.studies.plan import Cell, Method, Plan, Training, Translation
+from glomkeras.studies.plan import Cell, Plan, Training, Translation
 from glomkeras.training.pretrain import pretrain
 from glomkeras.training.train import train
+from glomkeras.training.train_classifier import load_classes, train_classifier
 from glomkeras.training.train_translator import train_translator
 
 
 class Runs:
-    """`home` is the folder of the study's config, and `dataset` replaces the manifest in it."""
+    """`home` is the folder of the study's config, and `dataset` replaces the one in it."""
 
     def __init__(self, plan: Plan, home: Path, dataset: PathLike | None, out: Path) -> None:
         self._plan, self._home, self._out = plan, home, out
         self.dataset = Path(dataset or home / plan.dataset)
+        self.classifies = self.dataset.is_dir()
 
     def check(self) -> None:
         """Find the faults that would otherwise show hours in."""
+        for method in self._plan.methods.values():
+            if method.pretrain:
+                load_pretraining_recipe(method.pretrain.method, **self._recipe(method.pretrain))
+            if not (source := self._beside(method.source)).exists():
+                raise DatasetError(f"{source} does not exist.")
+        if self.classifies:
+            self._check_classifiers()
+        else:
+            self._check_segmenters()
+
+    def _check_classifiers(self) -> None:
+        plan = self._plan
+        if not split_folders(self.dataset):
+            raise DatasetError(f"The study needs train and {plan.split} folders in {self.dataset}.")
+        for cell in plan.cells():
+            method = plan.methods[cell.method]
+            if plan.translators or cell.validated or method.train.stain or "%" in cell.labels:
+                raise RecipeError(
+                    "A study of classifiers takes counts of `labels`, "
+                    "and no `translators`, `validated` or `stain`."
+                )
+            load_classifier_recipe(**self._recipe(method.train))
+        for name, labels in {(plan.methods[it.method].dataset, it.labels) for it in plan.cells()}:
+            classes = load_classes(self._beside(name), int(labels), 0)["training"]
+            scored_classes(self.dataset, plan.split, list(classes))
+
+    def _check_segmenters(self) -> None:
         plan = self._plan
         for method in plan.methods.values():
             load_recipe(**self._recipe(method.train))
-            load_train_images(self._labelled(method), method.train.stain)
-            if method.pretrain:
-                load_pretraining_recipe(method.pretrain.method, **self._recipe(method.pretrain))
+            load_train_images(self._beside(method.dataset), method.train.stain)
         for it in plan.translators.values():
             load_translator_recipe(**self._recipe(it), source=it.source, target=it.target)
             for stain in (it.source, it.target):
                 load_train_images(self.dataset, stain)
         validated = (plan.methods[cell.method] for cell in plan.cells() if cell.validated)
-        needed = {(self._labelled(method), "validation") for method in validated}
+        needed = {(self._beside(method.dataset), "validation") for method in validated}
         for dataset, split in [(self.dataset, plan.split), *needed]:
             if not load_labelled(dataset, [split]):
                 raise DatasetError(
@@ -54,24 +86,31 @@ class Runs:
             for name, asked in self._plan.translators.items()
         ]
 
-    def segmenter(self, cell: Cell) -> Path:
+    def model(self, cell: Cell) -> Path:
         """A search is decided by the kept loss: on the validation rows, else on the train rows."""
         method = self._plan.methods[cell.method]
         options = self._options(method.train)
         if asked := method.pretrain:
-            digest = hashlib.sha256(asked.model_dump_json().encode()).hexdigest()[:6]
+            request = asked.model_dump_json() + (method.source or "")
+            digest = hashlib.sha256(request.encode()).hexdigest()[:6]
             folder = self._out / "pretraining" / f"{asked.method}-{digest}"
-            options["init"] = pretrain(self.dataset, folder, **self._options(asked))
+            options["init"] = pretrain(self._beside(method.source), folder, **self._options(asked))
         if method.udagan:
             options["translators"] = self.translators()
-        options |= {"labels": cell.labels, "freeze_encoder": cell.frozen, "seed": cell.seed}
+        options |= {"freeze_encoder": cell.frozen, "seed": cell.seed}
+        learn: Callable[..., Path]
+        if self.classifies:
+            del options["stain"]
+            learn, fixed = partial(train_classifier, per_class=int(cell.labels)), []
+        else:
+            learn, fixed = partial(train, labels=cell.labels), ["validation=ignore"]
         runs, failure = [], None
         for name, settings in cell.candidates().items():
             gc.collect()  # the last run's graphs and caches are held in cycles
-            options["settings"] = [*method.train.settings, *settings]
+            options["settings"] = [*method.train.settings, *fixed, *settings]
             folder = self._out / "runs" / cell.method / name
             try:
-                runs.append(train(self._labelled(method), folder, **options))
+                runs.append(learn(self._beside(method.dataset), folder, **options))
             except TrainingError as error:  # a search includes rates that diverge
                 log.warning("%s: %s", name, error)
                 failure = error
@@ -79,8 +118,9 @@ class Runs:
             raise failure
         return min(runs, key=lambda run: read_record(run / "run.json")["result"]["kept_loss"])
 
-    def _labelled(self, method: Method) -> Path:
-        return self.dataset.parent / method.dataset if method.dataset else self.dataset
+    def _beside(self, name: str | None) -> Path:
+        """A method's own data, or else the study's."""
+        return self.dataset.parent / name if name else self.dataset
 
     def _recipe(self, asked: Training | Translation) -> dict[str, Any]:
         config, budget = self._options(asked)["config"], budget_of(asked.minutes, asked.steps)

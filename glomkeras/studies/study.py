@@ -10,9 +10,7 @@ from glomkeras.progress import log
 from glomkeras.recipes.loading import read_config, validated
 from glomkeras.studies.plan import Plan
 from glomkeras.studies.runs import Runs
-from glomkeras.studies.summary import write_summary
-
-_SCORES = ("pixel_f1", "precision", "recall", "object_f1")
+from glomkeras.studies.summary import CLASSIFYING, SEGMENTING, write_summary
 
 
 def study(
@@ -22,7 +20,7 @@ def study(
 
     Args:
         config: a YAML file, as docs/studies.md describes.
-        dataset: a manifest to use instead of the config's.
+        dataset: a manifest, or a folder of classes, to use instead of the config's.
 
     Raises:
         TrainingError: with a line for each cell that gave no model, once all the others are done.
@@ -34,12 +32,13 @@ def study(
     if not record.exists() and any(out.glob("[!.]*")):
         raise OutputError(f"{out} holds other files: choose a new or empty folder for the study.")
     write_record(record, {"config": plan.model_dump(mode="json", exclude_none=True)})
+    measures = CLASSIFYING if runs.classifies else SEGMENTING
     rows, failures, cells = [], [], plan.cells()
     for number, cell in enumerate(cells, 1):
         about = f"{cell.variant}; {cell.labels} labels; seed {cell.seed}"
         log.info("Cell %d of %d: %s", number, len(cells), about)
         try:
-            run = runs.segmenter(cell)
+            run = runs.model(cell)
             translators = runs.translators() if cell.mds1 else []
         except TrainingError as error:
             failures.append(f"{about}: {error}")
@@ -49,10 +48,10 @@ def study(
             runs.dataset, folder, model=run, translators=translators, split=plan.split
         )
         row = {key: it for key, it in cell._asdict().items() if key != "search"}
-        row |= {it: scores[0][it] for it in _SCORES} | _facts(run)
+        row |= {it: scores[0][it] for it in measures.scores} | _facts(run)
         row |= {"run": run.relative_to(out).as_posix()} | _by_stain(scores)
         rows.append({"variant": cell.variant} | row)
-        write_summary(rows, out)
+        write_summary(rows, measures, out)
     if failures:
         raise TrainingError("\n".join(failures))
     return rows
@@ -65,10 +64,14 @@ def _by_stain(scores: list[dict[str, Any]]) -> dict[str, float | None]:
 
 def _facts(run: Path) -> dict[str, Any]:
     record = read_record(run / "run.json")
-    optimizer, labels = record["request"]["config"]["optimizer"], record["labels"]
-    return {
-        "outlines": labels["training"]["outlines"],
-        "validation_outlines": labels["validation"]["outlines"],
+    config, labels = record["request"]["config"], record["labels"]
+    optimizer = config["optimizer"]
+    if "per_class" in config:
+        counts = {"per_class": config["per_class"]}
+    else:
+        counts = {"outlines": labels["training"]["outlines"]}
+        counts["validation_outlines"] = labels["validation"]["outlines"]
+    return counts | {
         "learning_rate": optimizer["learning_rate"],
         "weight_decay": optimizer["weight_decay"],
         "steps": record["result"]["steps"],

@@ -1,11 +1,11 @@
-"""Pre-train an encoder in a claimed run folder, and leave its SavedModel there."""
+"""Pre-train an encoder on pairs of views, in a claimed run folder."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 
 import keras
 
-from glomkeras.data.dataset import Case
+from glomkeras.data.dataset import Case, count_stains
 from glomkeras.data.tissue_patches import TissueSampler
 from glomkeras.data.views import ViewBatches, view_transform
 from glomkeras.networks.build import build_cross_stain, build_encoder, build_head
@@ -14,7 +14,7 @@ from glomkeras.objectives.cross_stain import CrossStain
 from glomkeras.objectives.hr_cs_co import HrCsCo
 from glomkeras.objectives.objective import Objective
 from glomkeras.objectives.simclr import SimClr
-from glomkeras.recipes.pretraining import ByolRecipe, HrCsCoRecipe, PretrainingRecipe, SimClrRecipe
+from glomkeras.recipes.pretraining import ByolRecipe, HrCsCoRecipe, SiameseRecipe, SimClrRecipe
 from glomkeras.training.collapse import CollapseMonitor
 from glomkeras.training.fit import Stage
 from glomkeras.training.trainer import Trainer
@@ -24,7 +24,7 @@ _KEPT_BYTES = 300_000_000  # of held-back views, so that they are not augmented 
 
 def train_encoder(
     trainer: Trainer,
-    recipe: PretrainingRecipe,
+    recipe: SiameseRecipe,
     cases: Sequence[Case],
     sampler: TissueSampler,
 ) -> None:
@@ -55,7 +55,7 @@ def train_encoder(
         )
 
     batch = recipe.patches.batch
-    patches = recipe.patches.per_stain * len({case.row.stain.casefold() for case in cases})
+    patches = recipe.patches.per_stain * count_stains(cases)
     if first and isinstance(recipe, HrCsCoRecipe):
         share, first_batch = recipe.cross_stain.share, recipe.cross_stain.batch
         steps = [patches * share / first_batch, patches * (1 - share) / batch]
@@ -69,7 +69,7 @@ def train_encoder(
     trainer.finish(trainer.fit(stages, sum(steps)), cases, "encoder", [encoder])
 
 
-def build_objective(recipe: PretrainingRecipe) -> tuple[keras.Model, Objective]:
+def build_objective(recipe: SiameseRecipe) -> tuple[keras.Model, Objective]:
     """The model that holds the encoder's layers, and the objective around it."""
 
     def head(inputs: int, *, normalised: bool = True) -> keras.Model:

@@ -7,12 +7,15 @@ import yaml
 from glomkeras.reports.page import Report
 from glomkeras.training.run import Run
 
-_FACTS = ("seed", "minutes", "steps", "kept_step", "kept_loss", "precision", "replicas")
+_FACTS = (
+    *("seed", "minutes", "steps", "kept_step", "kept_loss", "pretext_accuracy", "chance"),
+    *("precision", "replicas"),
+)
 
 
 def report_run(run: Run, story: dict[str, Any]) -> None:
     """`story` is what the run's model says of its training."""
-    facts = {"stains": ", ".join(story["stains"])} | {key: story[key] for key in _FACTS}
+    facts = {"stains": ", ".join(story["stains"])} | {key: story.get(key) for key in _FACTS}
     Report(run.folder, "train").write(
         f"Run {run.folder.resolve().name}",
         {

@@ -3,7 +3,6 @@
 import shutil
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +12,6 @@ from typing import Any, Self
 import filelock
 import yaml
 
-from glomkeras.data.dataset import Case, fingerprint
 from glomkeras.errors import OutputError
 from glomkeras.files import read_record, write_bytes, write_record
 from glomkeras.machine import cores, cpu_facts
@@ -24,13 +22,12 @@ _LIBRARIES = ("glomkeras", "tensorflow", "keras", "albumentations", "numpy", "op
 _HEARTBEAT_SECONDS = 1.0
 
 
-def describe_request(
-    recipe: RunRecipe, seed: int, cases: Sequence[Case], start: Start
-) -> dict[str, Any]:
+def describe_request(recipe: RunRecipe, seed: int, data: str, start: Start) -> dict[str, Any]:
+    """`data` is the fingerprint of what the run learns from."""
     return {
         "config": recipe.as_dict(),
         "seed": seed,
-        "dataset": fingerprint(cases),
+        "dataset": data,
         "starting model": start.model.fingerprint if start.model else None,
     }
 

@@ -51,6 +51,8 @@ def learning_rate(
             falling = (1 + math.cos(math.pi * past)) / 2
         case "step":
             falling = 1 if progress < 0.9 else 0.1
+        case "constant":
+            falling = 1
         case "plateau":
             falling = 0.1 ** sum(_plateaus(losses, checks))
     return settings.learning_rate * rising * falling

@@ -10,7 +10,8 @@ from glomkeras.data.dataset import Case
 from glomkeras.errors import DatasetError, ModelError
 from glomkeras.files import PathLike, read_record
 from glomkeras.networks.catalogue import ARCHITECTURES
-from glomkeras.recipes.common import Recipe
+from glomkeras.recipes.classifier import ClassifierRecipe
+from glomkeras.recipes.common import EncoderRecipe
 from glomkeras.serving.model import Model, find_model, version_folders
 
 
@@ -29,7 +30,7 @@ class Start:
     weights: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-def find_start(recipe: Recipe, cases: Sequence[Case], out: PathLike) -> Start:
+def find_start(recipe: EncoderRecipe, cases: Sequence[Case], out: PathLike) -> Start:
     """The recipe's `init` for a run in `out`, if it fits the recipe and the cases' stains."""
     start = _find(recipe, Path(out))
     if ARCHITECTURES[start.network].by_dye:
@@ -48,21 +49,22 @@ def find_start(recipe: Recipe, cases: Sequence[Case], out: PathLike) -> Start:
     return start
 
 
-def _find(recipe: Recipe, out: Path) -> Start:
+def _find(recipe: EncoderRecipe, out: Path) -> Start:
     init, network = recipe.init, recipe.network
     if init == "random":
         return Start(init, network)
     if init == "imagenet":
         from glomkeras.networks.imagenet import imagenet_weights  # slow to import
 
-        return Start(init, network, weights=imagenet_weights(by_dye=ARCHITECTURES[network].by_dye))
+        return Start(init, network, weights=imagenet_weights(ARCHITECTURES[network]))
     model = _shipped(out) if init == "shipped" else find_model(init)
     if model.kind == "translator":
         raise ModelError(f"--init {init} is a translator: give it to `train --translator`.")
     its = model.metadata["network"]
     if ARCHITECTURES[network].grey and its == ARCHITECTURES[network].family:
         its = network
-    if network not in (its, ARCHITECTURES[its].family):
+    fits_any = isinstance(recipe, ClassifierRecipe) and network == "compact"  # it has no decoder
+    if not fits_any and network not in (its, ARCHITECTURES[its].family):
         raise ModelError(
             f"--init {init} is a {its} network, but the config asks for {network}: "
             "choose another --config or --init."

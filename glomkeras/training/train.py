@@ -6,7 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from glomkeras.data.budget import draw_labels
-from glomkeras.data.dataset import Case, count_labels, label_files, load_cases, load_labelled
+from glomkeras.data.dataset import (
+    Case,
+    count_labels,
+    fingerprint,
+    label_files,
+    load_cases,
+    load_labelled,
+)
 from glomkeras.data.labels import write_labels
 from glomkeras.data.manifest import read_manifest
 from glomkeras.errors import DatasetError
@@ -86,7 +93,7 @@ def train(
     recipe = recipe.model_copy(update={"network": start.network})
     mixer = StainMixer(load_translators(translators), recipe, training)
     counts = {"training": count_labels(training), "validation": count_labels(validation)}
-    request = describe_request(recipe, seed, [*training, *validation], start)
+    request = describe_request(recipe, seed, fingerprint([*training, *validation]), start)
     request["translator"] = [it.fingerprint for it in mixer.translators] or None
     with Run(Path(out), request, counts, started) as run:
         if trainer := launch(run, recipe, seed, start, *_news(recipe, training, counts, mixer)):

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from glomkeras.data.dataset import load_train_images
+from glomkeras.data.dataset import fingerprint, load_train_images
 from glomkeras.data.tissue_patches import TissueSampler
 from glomkeras.files import PathLike
 from glomkeras.recipes.loading import budget_of, load_translator_recipe, require_seed
@@ -43,7 +43,8 @@ def train_translator(
     samplers = [TissueSampler(own, recipe.mpp, recipe.patches.size, seed) for own in stains]
     cases, start = [*stains[0], *stains[1]], Start("random", recipe.network)
     news = f"Learning {recipe.source} ↔ {recipe.target} from {len(cases)} images."
-    with Run(Path(out), describe_request(recipe, seed, cases, start), {}, started) as run:
+    request = describe_request(recipe, seed, fingerprint(cases), start)
+    with Run(Path(out), request, {}, started) as run:
         if trainer := launch(run, recipe, seed, start, news):
             from glomkeras.training.generators import train_generators
 

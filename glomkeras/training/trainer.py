@@ -12,7 +12,7 @@ import numpy as np
 
 from glomkeras.data.dataset import Case
 from glomkeras.data.dyes import Dyes, draw_dyes, find_dyes
-from glomkeras.networks.catalogue import ARCHITECTURES
+from glomkeras.networks.catalogue import ARCHITECTURES, CLASS_LAYER
 from glomkeras.networks.weights import adapt_input, assign_weights, filled
 from glomkeras.objectives.objective import Objective
 from glomkeras.progress import log
@@ -78,7 +78,8 @@ class Trainer:
             if encoder:  # of a segmenter, it takes all but the decoder
                 filled(network, weights)
             else:
-                assign_weights(network, weights)
+                own = {name: it for name, it in weights.items() if not name.startswith(CLASS_LAYER)}
+                assign_weights(network, own)
         else:
             assign_weights(network, self.start.weights)
             adapt_input(network, sample, dyes.unmixing if dyes else None)
@@ -132,7 +133,7 @@ class Trainer:
             **result,
             **told,
         }
-        metadata = {"mpp": self._recipe.mpp, **(facts or {}), "training": story}
+        metadata = self._recipe.model_dump(include={"mpp"}) | (facts or {}) | {"training": story}
         write_trained(kind, networks, metadata, run.model)
         report_run(run, story)
         run.finish(result)

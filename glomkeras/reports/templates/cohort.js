@@ -4,6 +4,7 @@ const PAGE = 120; // close-ups that are added at a time, as the gallery scrolls
 const BIN_UM = 20;
 const PLAIN = { color: "#00e035", weight: 2, fillOpacity: 0 };
 const CHOSEN = { color: "#e69f00", weight: 4 };
+const CLASS_COLOURS = [PLAIN.color, "#ff2020", "#00c8ff", "#ffe600", "#ff60ff", "#2040ff", "#000000"];
 
 const byId = (id) => document.getElementById(id);
 const map = L.map("overview", {
@@ -49,10 +50,17 @@ function showSlide(index) {
   byId("slide").hidden = !view.picture;
   byId("no-view").hidden = Boolean(view.picture);
   if (!view.picture) return;
-  const glomeruli = view.glomeruli.map((row, i) => ({ ...row, ...view.closeUps[i] }));
+  const classes = view.classes ?? [];
+  const style = (row) => {
+    const place = Math.max(classes.findIndex((it) => it.class === row.class), 0);
+    return { ...PLAIN, color: CLASS_COLOURS[place % CLASS_COLOURS.length] };
+  };
+  const glomeruli = view.glomeruli.map((it, i) => ({ ...it, ...view.closeUps[i], style: style(it) }));
   showOverview(view, glomeruli);
   showSizes(glomeruli.filter((it) => !it.cut_by_edge).map((it) => it.diameter_um));
-  byId("parts").replaceChildren(...totals(view.pieces, "piece"), ...totals(view.regions, "region"));
+  byId("parts").replaceChildren(
+    ...shares(classes, style), ...totals(view.pieces, "piece"), ...totals(view.regions, "region"),
+  );
   showGallery(glomeruli.toSorted((a, b) => a.confidence - b.confidence));
 }
 
@@ -65,7 +73,7 @@ function showOverview(view, glomeruli) {
     polygon(rings, { color: "#0072b2", weight: 2, fill: false }).bindTooltip(name).addTo(layers);
   });
   for (const it of glomeruli) {
-    it.outline = polygon(it.rings, PLAIN).bindTooltip(() => element("span", caption(it)));
+    it.outline = polygon(it.rings, it.style).bindTooltip(() => element("span", caption(it)));
     it.outline.on("click", () => find(it)).addTo(layers);
   }
   for (const it of view.pieces.length > 1 ? view.pieces : []) {
@@ -78,7 +86,7 @@ let found;
 
 // The close-up is sharper than the overview, so it is laid over its place.
 function find(glomerulus) {
-  found?.outline.setStyle(PLAIN);
+  found?.outline.setStyle(found.style);
   found = glomerulus;
   const place = L.latLngBounds(corners(glomerulus.bounds));
   glomerulus.overlay ??= L.imageOverlay(glomerulus.picture, place, { pane: "tilePane", zIndex: 2 });
@@ -90,7 +98,7 @@ function find(glomerulus) {
 
 function caption(it) {
   const size = it.cut_by_edge ? "cut" : `${it.diameter_um.toFixed(0)} µm`;
-  return `#${it.id} · ${it.confidence.toFixed(2)} · ${size}`;
+  return `#${it.id} · ${it.confidence.toFixed(2)} · ${size}${it.class ? ` · ${it.class}` : ""}`;
 }
 
 function showSizes(diameters) {
@@ -105,18 +113,28 @@ function showSizes(diameters) {
 }
 
 function totals(rows, kind) {
+  const cells = (it) => [
+    it[kind], it.glomeruli, it.tissue_mm2.toFixed(2),
+    it.glomeruli_per_mm2?.toFixed(2), it.median_diameter_um?.toFixed(0),
+  ];
+  return tableOf([kind, "glomeruli", "tissue mm²", "per mm²", "median µm"], rows.map(cells));
+}
+
+function shares(classes, style) {
+  const cells = (it) => [it.class, it.glomeruli, it.share?.toFixed(3)];
+  const tables = tableOf(["class", "glomeruli", "share"], classes.map(cells));
+  classes.forEach((it, i) => {
+    tables[0].tBodies[0].rows[i].cells[0].style.borderLeft = `8px solid ${style(it).color}`;
+  });
+  return tables;
+}
+
+function tableOf(headings, rows) {
   if (!rows.length) return [];
   const table = element("table");
-  const headings = [kind, "glomeruli", "tissue mm²", "per mm²", "median µm"];
   table.createTHead().insertRow().append(...headings.map((it) => element("th", it)));
   const body = table.createTBody();
-  for (const it of rows) {
-    const cells = [
-      it[kind], it.glomeruli, it.tissue_mm2.toFixed(2),
-      it.glomeruli_per_mm2?.toFixed(2), it.median_diameter_um?.toFixed(0),
-    ];
-    body.insertRow().append(...cells.map((text) => element("td", text)));
-  }
+  for (const cells of rows) body.insertRow().append(...cells.map((text) => element("td", text)));
   return [table];
 }
 
@@ -141,7 +159,10 @@ function closeUp(glomerulus) {
   const picture = drawn("svg", { viewBox: [x, y, width, height] });
   picture.append(
     drawn("image", { href: glomerulus.picture, x, y, width, height }),
-    drawn("path", { d: glomerulus.rings.map((ring) => `M${ring}Z`).join("") }),
+    drawn("path", {
+      d: glomerulus.rings.map((ring) => `M${ring}Z`).join(""),
+      style: `stroke: ${glomerulus.style.color}`,
+    }),
   );
   glomerulus.button = element("button", caption(glomerulus));
   glomerulus.button.prepend(picture);
