@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch.nn import functional as F
+from torch_encoder import TorchEncoder
 
 import glomkeras
-from glomkeras.machine import has_native_bfloat16
+from glomkeras.networks.catalogue import ARCHITECTURES
 from glomkeras.serving.model import Model
-
-DTYPE = torch.bfloat16 if has_native_bfloat16() else torch.float32
 
 
 def enlarge(coarse: torch.Tensor, factor: int, like: torch.Tensor) -> torch.Tensor:
@@ -25,49 +24,21 @@ def enlarge(coarse: torch.Tensor, factor: int, like: torch.Tensor) -> torch.Tens
     return fine[..., : like.shape[2], : like.shape[3]]
 
 
-def standardise(pixels: torch.Tensor) -> torch.Tensor:
-    mean, mean_square = (
-        F.avg_pool2d(F.avg_pool2d(it, 16, ceil_mode=True), 5, 1, 2, count_include_pad=False)
-        for it in (pixels, pixels.square())
-    )
-    gain = ((mean_square - mean.square()).relu() + 64).rsqrt()
-    mean, gain = (
-        F.interpolate(it, scale_factor=16, mode="bilinear")[
-            ..., : pixels.shape[2], : pixels.shape[3]
-        ]
-        for it in (mean, gain)
-    )
-    return (pixels - mean) * gain
-
-
 class TorchCompact(Model):
     def __init__(self, weights: Path) -> None:
         super().__init__(glomkeras.load_model().folder)
-        stored = {name: torch.from_numpy(array) for name, array in np.load(weights).items()}
-        self.layers = {}
-        for layer in {name.split("/")[0] for name in stored}:
-            kernel, bias = stored[f"{layer}/kernel"], stored[f"{layer}/bias"]
-            if f"{layer}/scale" in stored:
-                gain = stored[f"{layer}/scale"] * (stored[f"{layer}/variance"] + 1e-5).rsqrt()
-                kernel, bias = kernel * gain, bias - stored[f"{layer}/mean"] * gain
-            kernel = kernel.permute(3, 2, 0, 1).contiguous(memory_format=torch.channels_last)
-            self.layers[layer] = kernel.to(DTYPE), bias.to(DTYPE)
-
-    def conv(self, name: str, x: torch.Tensor, stride: int = 1) -> torch.Tensor:
-        kernel, bias = self.layers[name]
-        return F.conv2d(x, kernel, bias, stride, kernel.shape[-1] // 2)
+        self.encoder = TorchEncoder(weights)
+        self.conv = self.encoder.conv
 
     @torch.inference_mode()
     def predict(self, images: np.ndarray) -> np.ndarray:
         pixels = torch.tensor(images).permute(0, 3, 1, 2).float()
-        x = F.max_pool2d(self.conv("conv1", standardise(pixels).to(DTYPE), 2).relu_(), 3, 2, 1)
-        features = {}
-        for stage in (1, 2, 3):
-            for name, stride in [(f"layer{stage}.0", min(stage, 2)), (f"layer{stage}.1", 1)]:
-                shortcut = self.conv(f"{name}.downsample.0", x, 2) if stride > 1 else x
-                x = self.conv(f"{name}.conv1", x, stride).relu_()
-                x = features[2 << stage] = self.conv(f"{name}.conv2", x).add_(shortcut).relu_()
-        x = self.conv("lateral16", x).relu_()
+        seen = pixels
+        if ARCHITECTURES[self.metadata["network"]].grey:
+            luma = torch.tensor([0.2989, 0.587, 0.114])[:, None, None]
+            seen = (pixels * luma).sum(1, keepdim=True).expand_as(pixels)
+        features = self.encoder.features(seen)
+        x = self.conv("lateral16", features[16]).relu_()
         for stride in (8, 4):
             lateral = self.conv(f"lateral{stride}", features[stride])
             x = self.conv(f"smooth{stride}", lateral.add_(enlarge(x, 2, lateral)).relu_()).relu_()

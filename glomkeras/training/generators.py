@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 import keras
 import numpy as np
@@ -56,6 +56,7 @@ def train_generators(
     typical = [np.split(signed(it), _TYPICAL_PATCHES // 4) for it in batch(0, _TYPICAL_PATCHES)]
     shown = batch(0, max(_SHEET_WIDTH // patches.size, 2), held_back=True)
 
+    @lru_cache(1)  # the last check has drawn the last step, unless the run was resumed after it
     def translated(step: int) -> list[np.ndarray]:
         """The held-back patches as a stored translator gives them now, also saved as a sheet."""
         for generator, own in zip(generators, typical, strict=True):
