@@ -103,6 +103,7 @@ def main() -> None:
 @click.option(
     "--classifier", type=_PATH, metavar="M", help="Label each glomerulus with this classifier."
 )
+@click.option("--shard", default="1/1", metavar="I/N", help="Do every Nth image, from the Ith.")
 def segment(images: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Outline the glomeruli in slides, pictures, folders of them, or a manifest's rows."""
     glomkeras.segment(images, out, **options)

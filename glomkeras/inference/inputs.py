@@ -1,13 +1,33 @@
 """What `segment` is asked to look at: images, folders and manifests."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from glomkeras.data.manifest import Row, read_manifest
-from glomkeras.errors import DatasetError
+from glomkeras.errors import DatasetError, RecipeError
 from glomkeras.files import PathLike, as_paths
 from glomkeras.slides.listing import list_images
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One of `count` commands that share a cohort, numbered from 1."""
+
+    number: int
+    count: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise RecipeError(f"--shard is I/N, where I is 1 to N, such as 3/8; not {text!r}.")
+        return cls(int(match[1]), int(match[2]))
+
+    def of[Item](self, items: list[Item]) -> list[Item]:
+        return items[self.number - 1 :: self.count]
 
 
 def list_inputs(inputs: PathLike | Iterable[PathLike], mpp: float | None) -> list[Row]:

@@ -2,16 +2,20 @@
 
 import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from glomkeras.annotations import writing
 from glomkeras.errors import OutputError
 from glomkeras.files import read_record, write_bytes, write_record, write_table
 from glomkeras.inference.census import MEASUREMENTS, Census
 from glomkeras.inference.cohort import TABLES, Cohort, not_ours
+from glomkeras.inference.inputs import Shard
 from glomkeras.slides.listing import CROPS_SUFFIX, OVERVIEW_SUFFIX, RASTER_SUFFIXES
 
 FORMATS = writing.SUFFIXES | RASTER_SUFFIXES
@@ -27,17 +31,30 @@ class Results:
     """
 
     def __init__(
-        self, folder: Path, formats: Collection[str], tables: Collection[str], *, crops: bool
+        self,
+        folder: Path,
+        formats: Collection[str],
+        tables: Collection[str],
+        shard: Shard,
+        *,
+        crops: bool,
     ) -> None:
         if not formats or not FORMATS.keys() >= {*formats}:
             raise OutputError(f"The formats are {', '.join(FORMATS)}, not {list(formats)}.")
         self.formats = {name: FORMATS[name] for name in formats}
         self.crops = crops
         self._folder, self._ledger = folder, folder / ".glomkeras"
-        self._cohort = Cohort(folder, tables, used_before=self._ledger.is_dir())
+        self._shard = shard
+        # The shards share the tables and the report.
+        self._lock = FileLock(folder / ".glomkeras.lock") if shard.count > 1 else nullcontext()
+        with self._lock:
+            self._cohort = Cohort(folder, tables, used_before=self._ledger.is_dir())
 
     def names_for(self, images: Sequence[Path]) -> list[str]:
-        """Each image's stem, with `-2`, `-3`, ... where another image's result has that name."""
+        """Each image's stem, with `-2`, `-3`, ... where another image's result has that name.
+
+        All the images are named, so that shards agree. This shard's names are returned.
+        """
         records = self._records()
         names = {record["source"]: name for name, record in records.items()}
         # Some file systems ignore letter case.
@@ -49,10 +66,20 @@ class Results:
             if str(image.resolve()) not in names and name.casefold() in taken:
                 numbered = (f"{image.stem}-{number}" for number in count(2))
                 name = next(it for it in numbered if it.casefold() not in taken | stems)
-            self._require_own(name, records.get(name))
             taken.add(name.casefold())
             chosen.append(name)
-        return chosen
+        for name in self._shard.of(chosen):
+            self._require_own(name, records.get(name))
+        return self._shard.of(chosen)
+
+    def finished(self, name: str, request: dict[str, Any]) -> dict[str, Any] | None:
+        """The summary of a whole result that was made by an equal request."""
+        file = self._ledger / f"{name}.json"
+        if not file.exists() or (record := read_record(file)).get("request") != request:
+            return None
+        suffixes = [*_written(record), ".csv", OVERVIEW_SUFFIX]
+        whole = all((self._folder / f"{name}{it}").exists() for it in suffixes)
+        return record["summary"] if whole else None
 
     def _require_own(self, name: str, record: dict[str, Any] | None) -> None:
         written = _written(record) if record else {}
@@ -76,6 +103,7 @@ class Results:
         self,
         name: str,
         image: Path,
+        request: dict[str, Any],
         summary: dict[str, Any],
         census: Census,
         views: tuple[bytes, dict[str, Any]],
@@ -86,14 +114,15 @@ class Results:
         record = self._ledger / f"{name}.json"
         for suffix in _written(read_record(record)) if record.exists() else ():
             (self._folder / f"{name}{suffix}").unlink(missing_ok=True)
-        self._cohort.remove()  # out of date until `summarise`
+        with self._lock:
+            self._cohort.remove()  # out of date until `summarise`
         by_suffix = {FORMATS[format]: it for format, it in contents.items()}
         by_suffix |= {_crop_suffix(name, number): it for number, it in enumerate(crops, 1)}
         files = {
             key: _digest(it) if isinstance(it, bytes) else None for key, it in by_suffix.items()
         }
         facts = {"source": str(image.resolve()), "files": files, "summary": summary}
-        write_record(record, facts | {"census": asdict(census)})
+        write_record(record, facts | {"request": request, "census": asdict(census)})
         write_record(record.with_suffix(".view"), views[1], indent=None)
         columns = [*_COLUMNS, *("class", "class_probability") * bool(census.classes)]
         write_table(self._folder / f"{name}.csv", columns, census.glomeruli)
@@ -106,14 +135,23 @@ class Results:
                 content(file)
 
     def summarise(self, failures: Sequence[dict[str, Any]]) -> None:
-        """Of each result in the folder, earlier ones too, and of each failure."""
-        whole = {
-            self._ledger / f"{name}.view": record
-            for name, record in self._records().items()
-            if (self._folder / record["summary"]["result"]).exists()
-        }
-        if whole:
-            self._cohort.write(whole, failures)
+        """Of each result in the folder, earlier ones too, and of each shard's last failures."""
+        shard = self._shard
+        if shard.count == 1 and not self._ledger.is_dir():
+            return
+        with self._lock:
+            own = self._ledger / f"{shard.number}-of-{shard.count}.failures"
+            write_record(own, {"failures": failures})
+            files = sorted(self._ledger.glob(f"*-of-{shard.count}.failures"))
+            whole = {
+                self._ledger / f"{name}.view": record
+                for name, record in self._records().items()
+                if (self._folder / record["summary"]["result"]).exists()
+            }
+            if whole:
+                self._cohort.write(
+                    whole, [it for file in files for it in read_record(file)["failures"]]
+                )
 
     def _records(self) -> dict[str, dict[str, Any]]:
         files = sorted(self._ledger.glob("*.json"))

@@ -1,14 +1,17 @@
 """`segment`: images in; outlines, measurements and pictures out."""
 
+import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from importlib.metadata import version
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import shapely
 
+from glomkeras.annotations.qupath import as_geojson
 from glomkeras.annotations.shapes import GLOMERULUS, Area, Frame, Shape
 from glomkeras.annotations.writing import as_outline_file
 from glomkeras.data.manifest import Row
@@ -16,7 +19,7 @@ from glomkeras.errors import DatasetError, SlideError
 from glomkeras.files import PathLike
 from glomkeras.inference.census import MEASUREMENTS, shares, take_census, totals
 from glomkeras.inference.crops import classify_glomeruli, encoded_crops
-from glomkeras.inference.inputs import list_inputs
+from glomkeras.inference.inputs import Shard, list_inputs
 from glomkeras.inference.objects import Glomerulus, assemble
 from glomkeras.inference.rasters import write_mask, write_probability
 from glomkeras.inference.regions import holds, keep_to, read_regions, region_files
@@ -61,8 +64,11 @@ def segment(
     regions: PathLike | None = None,
     crops: bool = False,
     classifier: PathLike | Classifier | None = None,
+    shard: str = "1/1",
 ) -> list[dict[str, Any]]:
     """Write each image's results into `out`, and return their rows of `summary.csv`.
+
+    A whole result of the same image, model and settings is left as it is.
 
     Args:
         images: slides, pictures, folders of them, and manifests.
@@ -73,11 +79,12 @@ def segment(
         regions: an annotation file, or a folder of one for each image, whose areas it keeps to.
         crops: save a picture of each glomerulus, to sort into classes for `train_classifier`.
         classifier: a run or an export that was trained on such crops, to label each glomerulus.
+        shard: `"I/N"` does every Nth image, from the Ith. All N calls may share `out`.
 
     Raises:
         SlideError: with a line for each image that failed, once all the others are done.
     """
-    inputs = list_inputs(images, mpp)
+    part, inputs = Shard.parse(shard), list_inputs(images, mpp)
     paths = [it.image for it in inputs]
     drawn = {} if regions is None else region_files(paths, Path(regions))
     model = load_translated(model, translator)
@@ -85,15 +92,17 @@ def segment(
     tables = ["summary", "pieces", *["regions"] * bool(drawn), *["classes"] * bool(sorter)]
     tables += ["groups"] * any(it.patient or it.stain for it in inputs)
     formats = [formats] if isinstance(formats, str) else [*formats]
-    results = Results(Path(out), formats, tables, crops=crops)
-    rows, failures = [], []
-    for number, (row, name) in enumerate(zip(inputs, results.names_for(paths), strict=True), 1):
+    results = Results(Path(out), formats, tables, part, crops=crops)
+    rows, failures, names = [], [], results.names_for(paths)
+    for number, (row, name) in enumerate(zip(part.of(inputs), names, strict=True), 1):
         try:
             with Slide(row.image, row.mpp) as slide:
                 own = read_regions(drawn[row.image], slide) if drawn else []
-                models = _model_for(row, model), sorter
-                rows.append(_segment_one(slide, row, own, name, *models, results))
-            log.info("[%d/%d] %s", number, len(paths), _news(rows[-1]))
+                job = _Job(slide, row, own, _model_for(row, model), sorter)
+                finished = results.finished(name, job.request(results))
+                rows.append(finished or _segment_one(job, name, results))
+            again = " (finished already)" * bool(finished)
+            log.info("[%d/%d] %s%s", number, len(names), _news(rows[-1]), again)
         except (SlideError, DatasetError) as error:
             failures.append({"image": str(row.image), "error": str(error)})
     results.summarise(failures)
@@ -115,15 +124,29 @@ def _news(row: dict[str, Any]) -> str:
     return f"{row['image']}: {row['glomeruli']} glomeruli{pieces}"
 
 
-def _segment_one(
-    slide: Slide,
-    row: Row,
-    regions: list[Shape],
-    name: str,
-    model: Model,
-    classifier: Classifier | None,
-    results: Results,
-) -> dict[str, Any]:
+class _Job(NamedTuple):
+    slide: Slide
+    row: Row
+    regions: list[Shape]
+    model: Model
+    classifier: Classifier | None
+
+    def request(self, results: Results) -> dict[str, Any]:
+        """All that the result depends on. Hashing a slide would take longer than segmenting it."""
+        file, models = self.slide.path.stat(), filter(None, [self.model, self.classifier])
+        return {
+            "image": [str(self.slide.path), file.st_size, file.st_mtime_ns, file.st_ctime_ns],
+            "row": [self.slide.mpp, self.row.patient, self.row.stain],
+            "regions": hashlib.sha256(as_geojson(self.regions)).hexdigest(),
+            "models": [[it.metadata["network"], it.fingerprint] for it in models],
+            "outputs": [*results.formats, *["crops"] * results.crops],
+            "glomkeras": version("glomkeras"),
+        }
+
+
+def _segment_one(job: _Job, name: str, results: Results) -> dict[str, Any]:
+    slide, row, regions, model, classifier = job
+    request = job.request(results)
     tissue = keep_to(find_tissue(slide), regions, slide) if regions else find_tissue(slide)
     least = 0 if "probability" in results.formats else THRESHOLD
     fragments = find_fragments(slide, tissue, model, least=least)
@@ -158,7 +181,7 @@ def _segment_one(
     } | ({"classifier": classifier.fingerprint} if classifier else {})
     views = draw_views(slide, outlines, regions)
     crops = encoded_crops(slide, outlines) if results.crops else []
-    results.write(name, slide.path, summary, census, views, contents, crops)
+    results.write(name, slide.path, request, summary, census, views, contents, crops)
     return summary
 
 
