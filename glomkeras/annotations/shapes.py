@@ -16,6 +16,8 @@ GLOMERULUS, REGION = "Glomerulus", "Region*"
 GLOMERULUS_NAMES, REGION_NAMES = (GLOMERULUS, "Glomeruli"), (REGION, "Region")
 UNNAMED = "unnamed"  # what a user calls the shapes that have no class
 
+_MOST_VERTICES = 1_000_000
+_MOST_TANGLED = 100  # an outline's length, over that of the box around it
 _FARTHEST = 1e9  # pixels
 _GREEN = (0, 200, 80)
 _COLOURS = [(230, 159, 0), (86, 180, 233), (240, 228, 66), (0, 114, 178), (213, 94, 0)]
@@ -90,7 +92,13 @@ def polygon(rings: Sequence[Any]) -> Area:
     shell, *holes = (np.array(ring, float)[:, :2] for ring in rings if len(ring) >= 3)
     if not all((np.abs(ring) < _FARTHEST).all() for ring in (shell, *holes)):
         raise ValueError(f"a coordinate is not a number within ±{_FARTHEST:g}")
-    return valid_area(shapely.Polygon(shell, holes))
+    area = shapely.Polygon(shell, holes)
+    if shapely.get_num_coordinates(area) > _MOST_VERTICES:
+        raise ValueError(f"an outline has over {_MOST_VERTICES:,} points")
+    # Mending takes time by the number of crossings, which is quadratic in such a tangle.
+    if area.length > _MOST_TANGLED * area.envelope.length > 0 and not area.is_valid:
+        raise ValueError("an outline crosses itself all over; its points may be out of order")
+    return valid_area(area)
 
 
 def ellipse(left: float, top: float, right: float, bottom: float) -> Area:

@@ -64,11 +64,13 @@ def read_manifest(path: Path) -> tuple[list[Row], list[str]]:
 def _read_table(path: Path, faults: list[str]) -> list[tuple[int, dict[str, str]]]:
     """(line number, cells by column). The header is the first line with an `image` cell."""
     try:
-        table = read_table(path.read_text(encoding="utf-8-sig"), ["image"])
+        table = read_table(text := path.read_text(encoding="utf-8-sig"), ["image"])
     except OSError as error:
         raise DatasetError(f"{path} cannot be read: {error.strerror}.") from error
     except (UnicodeDecodeError, csv.Error) as error:
         raise DatasetError(f'{path} is not UTF-8 text: save it as "CSV UTF-8".') from error
+    if "\0" in text:
+        raise DatasetError(f'{path} holds NUL characters: save it as "CSV UTF-8".')
     if not table:
         raise DatasetError(f"{path} has no header line with an 'image' column.")
     header = table[0][1]

@@ -125,7 +125,7 @@ def _parse_setting(setting: str) -> dict[str, Any]:
 def _parse_yaml(text: str | bytes, source: object) -> Any:
     try:
         return yaml.safe_load(text)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:  # ValueError: such as a bad date
         raise RecipeError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from error
 
 
