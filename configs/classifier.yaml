@@ -1,15 +1,15 @@
 # A patch classifier, in minutes on a CPU. docs/classifying.md explains each key.
 format_version: 1
 method: classifier
-network: compact
+network: compact-fixed
 init: imagenet
 keep: last
 freeze_encoder: false
 budget:
-  minutes: 10
+  minutes: 5
 patches:
   size: 96
-  batch: 32
+  batch: 16
 geometry:
   turns: true
   shift: 0.08

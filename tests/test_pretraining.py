@@ -174,7 +174,7 @@ def test_the_paper_s_values():
     [
         ("paper-byol", "mpp=4", "one for byol"),
         (None, "target_decay=0.9", "'target_decay' is unknown"),
-        (None, "network=compact-hr", "needs the network compact or compact-grey or unet"),
+        (None, "network=compact-hr", "needs the network compact or compact-grey or compact-fixed"),
     ],
 )
 def test_a_setting_of_another_method_is_refused(config, setting, message):

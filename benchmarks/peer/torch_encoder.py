@@ -44,7 +44,12 @@ class TorchEncoder:
 
     def features(self, pixels: torch.Tensor) -> dict[int, torch.Tensor]:
         """By stride."""
-        x = F.max_pool2d(self.conv("conv1", standardise(pixels).to(DTYPE), 2).relu_(), 3, 2, 1)
+        if "standardisation/mean" in self.stored:
+            mean, spread = (self.stored[f"standardisation/{it}"] for it in ("mean", "deviation"))
+            scaled = (pixels - mean[:, None, None]) / spread[:, None, None]
+        else:
+            scaled = standardise(pixels)
+        x = F.max_pool2d(self.conv("conv1", scaled.to(DTYPE), 2).relu_(), 3, 2, 1)
         features = {}
         for stage in (1, 2, 3):
             for name, stride in [(f"layer{stage}.0", min(stage, 2)), (f"layer{stage}.1", 1)]:

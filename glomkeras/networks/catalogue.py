@@ -77,6 +77,7 @@ _UNET = Architecture(family="unet", margin=92, context=96, tile=256, normalised=
 ARCHITECTURES = {
     "compact": _COMPACT,
     "compact-grey": replace(_COMPACT, grey=True),
+    "compact-fixed": replace(_COMPACT, local=False),
     "compact-hr": replace(_COMPACT, by_dye=True),
     "resnet34": replace(
         _COMPACT, context=128, local=False, blocks=(3, 4, 6, 3), imagenet="timm/resnet34.tv_in1k"

@@ -63,7 +63,8 @@ def _find(recipe: EncoderRecipe, out: Path) -> Start:
     its = model.metadata["network"]
     if ARCHITECTURES[network].grey and its == ARCHITECTURES[network].family:
         its = network
-    fits_any = isinstance(recipe, ClassifierRecipe) and network == "compact"  # it has no decoder
+    # A classifier has no decoder to fit, so its default network gives way to any other.
+    fits_any = isinstance(recipe, ClassifierRecipe) and network == "compact-fixed"
     if not fits_any and network not in (its, ARCHITECTURES[its].family):
         raise ModelError(
             f"--init {init} is a {its} network, but the config asks for {network}: "
