@@ -15,8 +15,11 @@ PROLOGUE = "import sys, numpy as np; folder, file = sys.argv[1:]; images = np.lo
 LOADERS = {
     "saved_model.load": """
 import tensorflow as tf
-signature = tf.saved_model.load(folder).signatures["serving_default"]
-np.save(file, signature(image=images)["probability"])
+model = tf.saved_model.load(folder)
+probability = model.signatures["serving_default"](image=images)["probability"]
+np.save(file, probability)
+# Keras's TFSMLayer calls the function of that name, which was once traced in bfloat16.
+np.testing.assert_allclose(model.serving_default(images)["probability"], probability, atol=1e-5)
 assert "glomkeras" not in sys.modules
 """,
     "session loader": """

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import keras
@@ -76,8 +77,14 @@ def metadata_endpoints(metadata: Mapping[str, Any]) -> dict[str, Callable[..., A
 
 
 def traced(compute: Callable[..., Any], *inputs: tf.TensorSpec) -> Callable[..., Any]:
-    """As a signature needs it."""
-    function = tf.function(compute, input_signature=inputs, autograph=False)
+    """As a signature needs it.
+
+    Saving traces a function again, when its layers may have another precision. So the function
+    that is saved only calls the graph that is made now.
+    """
+    trace = partial(tf.function, input_signature=inputs, autograph=False)
+    graph = trace(compute).get_concrete_function()
+    function = trace(lambda *tensors: graph(*tensors))
     function.get_concrete_function()
     return function
 

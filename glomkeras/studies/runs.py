@@ -3,7 +3,7 @@
 import gc
 import hashlib
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from glomkeras.recipes.loading import (
     load_recipe,
     load_translator_recipe,
 )
-from glomkeras.studies.plan import Cell, Plan, Training, Translation
+from glomkeras.studies.plan import Cell, Plan, Pretraining, Training, Translation
 from glomkeras.training.pretrain import pretrain
 from glomkeras.training.train import train
 from glomkeras.training.train_classifier import load_classes, train_classifier
@@ -34,6 +34,7 @@ class Runs:
         self._plan, self._home, self._out = plan, home, out
         self.dataset = Path(dataset or home / plan.dataset)
         self.classifies = self.dataset.is_dir()
+        self._encoder = cache(self._pretrain)
 
     def check(self) -> None:
         """Find the faults that would otherwise show hours in."""
@@ -90,11 +91,8 @@ class Runs:
         """A search is decided by the kept loss: on the validation rows, else on the train rows."""
         method = self._plan.methods[cell.method]
         options = self._options(method.train)
-        if asked := method.pretrain:
-            request = asked.model_dump_json() + (method.source or "")
-            digest = hashlib.sha256(request.encode()).hexdigest()[:6]
-            folder = self._out / "pretraining" / f"{asked.method}-{digest}"
-            options["init"] = pretrain(self._beside(method.source), folder, **self._options(asked))
+        if method.pretrain:
+            options["init"] = self._encoder(method.pretrain, method.source)
         if method.udagan:
             options["translators"] = self.translators()
         options |= {"freeze_encoder": cell.frozen, "seed": cell.seed}
@@ -117,6 +115,11 @@ class Runs:
         if failure and not runs:
             raise failure
         return min(runs, key=lambda run: read_record(run / "run.json")["result"]["kept_loss"])
+
+    def _pretrain(self, asked: Pretraining, source: str | None) -> Path:
+        digest = hashlib.sha256((asked.model_dump_json() + (source or "")).encode()).hexdigest()[:6]
+        folder = self._out / "pretraining" / f"{asked.method}-{digest}"
+        return pretrain(self._beside(source), folder, **self._options(asked))
 
     def _beside(self, name: str | None) -> Path:
         """A method's own data, or else the study's."""
