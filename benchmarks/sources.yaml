@@ -6,7 +6,7 @@ format_version: 1
 dataset: pcam
 methods:
   imagenet:
-    train: &train {steps: 200, settings: [patches.size=64]}
+    train: &train {steps: 150, settings: [patches.size=64]}
   random:
     train: {<<: *train, init: random}
   jigsaw-pcam:
@@ -14,7 +14,7 @@ methods:
     pretrain: &jigsaw
       method: jigsaw
       init: random
-      steps: 300
+      steps: 250
       settings: [network=compact-fixed, patches.size=64]
     train: *train
   jigsaw-colon: {source: colon, pretrain: *jigsaw, train: *train}

@@ -247,7 +247,6 @@ def translate(images: tuple[Path, ...], out: Path, **options: Any) -> None:
     click.option(
         "--init", metavar="imagenet|random|RUN", help="The starting encoder. [default: imagenet]"
     ),
-    minutes=5,
 )
 @_freeze
 def train_classifier(folder: Path, out: Path, **options: Any) -> None:

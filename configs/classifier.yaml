@@ -6,7 +6,7 @@ init: imagenet
 keep: last
 freeze_encoder: false
 budget:
-  minutes: 5
+  minutes: 10
 patches:
   size: 96
   batch: 16
