@@ -30,10 +30,10 @@ def test_resnet34_has_timm_s_weights_and_can_segment():
 
 
 @pytest.mark.parametrize("training", [True, False])
-@pytest.mark.parametrize("stride", [1, 2])
-def test_convolution_equals_keras_s_separate_layers(training, stride):
-    inputs = RANDOM.normal(size=(4, 12, 10, 3)).astype(np.float32)
-    shortcut = RANDOM.normal(size=(4, 12 // stride, 10 // stride, 5)).astype(np.float32)
+@pytest.mark.parametrize(("stride", "width"), [(1, 10), (2, 10), (1, 2)])
+def test_convolution_equals_keras_s_separate_layers(training, stride, width):
+    inputs = RANDOM.normal(size=(4, 12, width, 3)).astype(np.float32)
+    shortcut = RANDOM.normal(size=(4, 12 // stride, width // stride, 5)).astype(np.float32)
     ours = Convolution(5, 3, stride)
     ours.build(inputs.shape)
     kernel, bias, scale, mean, variance = (RANDOM.uniform(0.5, 1, it.shape) for it in ours.weights)

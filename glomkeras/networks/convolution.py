@@ -71,8 +71,10 @@ class Convolution(keras.layers.Layer):
         return tf.nn.relu(outputs) if self.activated else outputs
 
     def _convolve(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-        padding = "SAME" if self.padded and self.stride == 1 else "VALID"
-        if self.padded and self.stride > 1 and (pad := self.size // 2):
+        # Without AVX-512, oneDNN is 30 times slower at padding a map narrower than the kernel.
+        tiny = any(side and side < self.size for side in inputs.shape[1:3])
+        padding = "SAME" if self.padded and self.stride == 1 and not tiny else "VALID"
+        if self.padded and padding == "VALID" and (pad := self.size // 2):
             inputs = tf.pad(inputs, [[0, 0], [pad, pad], [pad, pad], [0, 0]])
         return tf.nn.conv2d(inputs, tf.cast(kernel, inputs.dtype), self.stride, padding)
 
