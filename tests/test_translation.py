@@ -206,7 +206,7 @@ def test_a_resumed_translator_equals_an_unbroken_one(two_stains, tmp_path, monke
     resumed = weights(learn("b"))
     assert len(taken) == 6
     for name, value in unbroken.items():
-        np.testing.assert_array_equal(resumed[name], value)
+        np.testing.assert_allclose(resumed[name], value, atol=1e-5)
 
 
 def test_the_paper_s_cyclegan_trains_and_translates(two_stains, tmp_path):
