@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 # Set here because the libraries read them once, at import.
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 # Python started in a checkout imports this folder, where cli/ and configs/ lie beside the package.
 if (_checkout := Path(__file__).parents[1]).joinpath("configs", "default.yaml").exists():

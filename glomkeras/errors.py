@@ -26,7 +26,7 @@ class ModelError(GlomkerasError):
 
 
 class OutputError(GlomkerasError):
-    """Going on would overwrite something."""
+    """Going on would overwrite something, or a result cannot be written."""
 
 
 class TrainingError(GlomkerasError):

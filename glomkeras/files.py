@@ -22,6 +22,12 @@ def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
     return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(it) for it in given]
 
 
+def stamp(path: Path) -> list[str | int]:
+    """Changes with the file. Hashing a slide would take longer than segmenting it."""
+    file = path.stat()
+    return [str(path), file.st_size, file.st_mtime_ns, file.st_ctime_ns]
+
+
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Yield a hidden path to fill, as a file or a folder; it becomes `path` on success."""

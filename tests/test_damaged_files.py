@@ -15,7 +15,7 @@ from glomkeras.annotations.shapes import Frame, Shape
 from glomkeras.annotations.writing import SUFFIXES, as_outline_file
 from glomkeras.data.manifest import read_manifest
 from glomkeras.errors import DatasetError, GlomkerasError
-from glomkeras.recipes.loading import load_recipe
+from glomkeras.recipes.loading import load_recipe, read_config
 
 FRAME = Frame("a.svs", (200, 100))
 HOLED = shapely.box(10, 20, 50, 40) - shapely.box(20, 25, 30, 35)
@@ -93,3 +93,11 @@ def test_what_once_gave_a_traceback(file):
     file.write_text("image\na\0.svs\n")
     with pytest.raises(DatasetError, match="NUL"):
         read_manifest(file)
+
+
+@pytest.mark.parametrize("read", [read_manifest, read_config])
+def test_a_slide_given_as_text_is_refused_unread(tmp_path, read):
+    with (tmp_path / "a.svs").open("wb") as file:
+        file.truncate(60_000_000)
+    with pytest.raises(GlomkerasError, match="holds over"):
+        read(tmp_path / "a.svs")

@@ -58,7 +58,7 @@ def test_an_image_with_no_sure_find_is_not_called_background(tmp_path):
 
 def test_only_the_first_finds_are_grown(tmp_path, monkeypatch):
     monkeypatch.setattr(rounds, "_LiveModel", lambda *_: DarkFinder())
-    trainer = SimpleNamespace(seed=0, run=SimpleNamespace(folder=tmp_path))
+    trainer = SimpleNamespace(seed=0, run=SimpleNamespace(model_labels=tmp_path / "model-labelled"))
     case = scene(tmp_path, Labels([OUTLINE], [EMPTY_REGION], {}))
     training, radii = rounds.Rounds(trainer, load_recipe(), [case], None), []
     for number in (1, 2):

@@ -1,3 +1,6 @@
+import weakref
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -7,6 +10,8 @@ from hypothesis import strategies as st
 from PIL import Image
 from scenes import discs, save
 
+from glomkeras.data import canvas
+from glomkeras.data.dataset import load_pictures
 from glomkeras.data.synthetic import synthetic_slide, write_pyramid
 from glomkeras.errors import SlideError
 from glomkeras.slides.box import Box
@@ -30,11 +35,12 @@ OME = {"PhysicalSizeX": 500, "PhysicalSizeY": 500} | {f"PhysicalSize{a}Unit": "n
             PLANES,
             {"photometric": "rgb", "planarconfig": "separate", "tile": (32, 32), **HALF_MICRON},
         ),
+        (PLANES, {"photometric": "rgb", "planarconfig": "separate", **HALF_MICRON}),
         (PLANES[None, None], {"photometric": "minisblack", **HALF_MICRON}),
         (NOISE, {"ome": True, "metadata": OME, "resolution": (72, 72)}),
         (NOISE, {"imagej": True, "resolution": (2, 2), "metadata": {"unit": "um"}}),
     ],
-    ids=["tiled", "strips", "planar", "page a channel", "ome", "imagej"],
+    ids=["tiled", "strips", "planar", "raw planar", "page a channel", "ome", "imagej"],
 )
 def test_tiff_layouts_give_the_same_pixels_and_scale(tmp_path, pixels, options):
     tifffile.imwrite(tmp_path / "a.tif", pixels, **options)
@@ -152,3 +158,25 @@ def test_real_scanner_files(real_data):
         with pytest.raises(SlideError, match="--mpp"):
             Slide(folder / name)
     assert len(list_images([folder / "dicom"])) == 1
+
+
+@pytest.mark.parametrize(
+    ("side", "mpp", "message"),
+    [(500_000, 0.1, "200 gigapixels"), (30_000, 8, "400 cm²"), (40_000, 0.5, "over a gigapixel")],
+)
+def test_a_small_file_that_claims_too_much_is_refused(tmp_path, side, mpp, message):
+    tile = 32_768 if side == 40_000 else 16_384
+    tiles = (b"" for _ in range((-(-side // tile)) ** 2))
+    shape = {"shape": (side, side, 3), "dtype": np.uint8, "tile": (tile, tile)}
+    tifffile.imwrite(tmp_path / "a.tif", tiles, compression="zlib", bigtiff=True, **shape)
+    with pytest.raises(SlideError, match=message):
+        Slide(tmp_path / "a.tif", mpp)
+
+
+def test_training_keeps_few_decoded_pictures_open(tmp_path, monkeypatch):
+    monkeypatch.setattr(canvas, "_HELD_BYTES", 3 * 4 * NOISE[..., 0].size)
+    cases = load_pictures(save(tmp_path / "0.png", NOISE).parent, "", 4, 4)
+    cases += [replace(cases[0], row=replace(cases[0].row, mpp=it)) for it in (1, 2, 3)]
+    drawn_from = canvas.Canvas(4)
+    opened = [weakref.ref(drawn_from.slide(case)) for case in cases]
+    assert [it() is not None for it in opened] == [False, False, True, True]

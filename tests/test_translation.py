@@ -71,7 +71,13 @@ def test_slides_and_pictures_are_translated_both_ways(translator, two_stains, tm
     with pytest.raises(SlideError, match="exists"):
         glomkeras.translate(picture, picture.parent, **options)
     assert picture.read_bytes() == before
-    assert not list(tmp_path.rglob(".*"))
+    assert not list(tmp_path.rglob("*partial*"))
+
+    made = file.stat().st_mtime_ns
+    assert glomkeras.translate(picture, tmp_path, **options) == [file]
+    assert file.stat().st_mtime_ns == made
+    with pytest.raises(SlideError, match="exists"):
+        glomkeras.translate(picture, tmp_path, **options | {"mpp": 3})
 
 
 def test_mds1_scores_its_stain_and_exports_as_one_model(translator, run, two_stains, tmp_path):

@@ -1,5 +1,6 @@
 """Slides and their labels as pixels at the training scale, made block by block and remembered."""
 
+import threading
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import shapely
+from cachetools import LRUCache, cached
 
 from glomkeras.annotations.shapes import rasterise
 from glomkeras.data.dataset import Case
@@ -15,9 +17,15 @@ from glomkeras.slides.slide import Slide
 
 _BLOCK = 128
 _CACHED_BLOCKS = 12_000  # 0.6 GB of RGB
-_OPEN_SLIDES = 32
+_OPEN_SLIDES = 128
+_HELD_BYTES = 640e6  # by all the open slides
 
 Reader = Callable[[Case, Box], np.ndarray]
+
+
+def _weight(slide: Slide) -> float:
+    """One that holds many pixels counts as several."""
+    return min(1 + slide.held_bytes / _HELD_BYTES * _OPEN_SLIDES, _OPEN_SLIDES)
 
 
 class Canvas:
@@ -29,7 +37,7 @@ class Canvas:
 
     def __init__(self, mpp: float) -> None:
         self.mpp = mpp
-        self._slide = lru_cache(_OPEN_SLIDES)(Slide)
+        self._slide = cached(LRUCache(_OPEN_SLIDES, _weight), lock=threading.Lock())(Slide)
         self.pixels = self._in_blocks(lambda case, box: self.slide(case).read(box, mpp))
 
     def slide(self, case: Case) -> Slide:

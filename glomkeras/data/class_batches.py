@@ -15,19 +15,13 @@ _CACHED_BYTES = 600_000_000
 
 
 class ClassBatches:
-    """Batch number `n` depends only on the seed and `n`. It is images and their class numbers.
-
-    Every picture is read at once, so that a damaged one is found before training.
-    """
+    """Batch number `n` depends only on the seed and `n`. It is images and their class numbers."""
 
     def __init__(self, classes: Classes, recipe: ClassifierRecipe, seed: int) -> None:
         self._pictures, self._count, self._seed = [*classes.values()], recipe.patches.batch, seed
         self._present = np.flatnonzero([len(it) for it in self._pictures])
         size = recipe.patches.size
         self._read = lru_cache(_CACHED_BYTES // (3 * size**2))(partial(read_patch, size=size))
-        for pictures in self._pictures:
-            for path in pictures:
-                self._read(path)
         shift = round(recipe.geometry.shift * size)
         steps = [
             A.D4(p=float(recipe.geometry.turns)),
@@ -36,6 +30,12 @@ class ClassBatches:
             *colour_changes(recipe.colour),
         ]
         self._augment = A.Compose([step for step in steps if step.p])
+
+    def read_all(self) -> None:
+        """So that a damaged picture is found before training."""
+        for pictures in self._pictures:
+            for path in pictures:
+                self._read(path)
 
     def plain(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         random = np.random.default_rng([self._seed, number])

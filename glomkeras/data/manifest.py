@@ -11,6 +11,7 @@ from glomkeras.files import require_known_format
 from glomkeras.tables import read_table
 
 SPLITS = ("train", "validation", "test")
+_MOST_BYTES = 50_000_000
 _COVERAGES = ("complete", "partial")
 COLUMNS = ("image", "annotations", "coverage", "stain", "patient", "split", "mpp")
 
@@ -64,6 +65,8 @@ def read_manifest(path: Path) -> tuple[list[Row], list[str]]:
 def _read_table(path: Path, faults: list[str]) -> list[tuple[int, dict[str, str]]]:
     """(line number, cells by column). The header is the first line with an `image` cell."""
     try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise DatasetError(f"{path} is no manifest: it holds over {_MOST_BYTES // 10**6} MB.")
         table = read_table(text := path.read_text(encoding="utf-8-sig"), ["image"])
     except OSError as error:
         raise DatasetError(f"{path} cannot be read: {error.strerror}.") from error

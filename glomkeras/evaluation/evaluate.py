@@ -7,7 +7,6 @@ from typing import Any
 
 from glomkeras.data.dataset import Case, load_labelled
 from glomkeras.errors import DatasetError, ModelError
-from glomkeras.evaluation.evaluate_classifier import evaluate_classifier
 from glomkeras.evaluation.gallery import draw_worst
 from glomkeras.evaluation.metrics import Tally, compare
 from glomkeras.files import PathLike, as_paths, require_own_files, write_record, write_table
@@ -42,6 +41,8 @@ def evaluate(
     if "classes" in found.metadata:
         if as_paths(translators):
             raise ModelError("A translator works with a segmenter, not with a classifier.")
+        from glomkeras.evaluation.evaluate_classifier import evaluate_classifier  # slow to import
+
         return evaluate_classifier(Path(dataset), out, load_classifier(found), split)
     model = load_model(model)
     record, table, sheet = (out / it for it in ("scores.json", "scores.csv", "worst_errors.png"))

@@ -16,7 +16,7 @@ from glomkeras.annotations.shapes import GLOMERULUS, Area, Frame, Shape
 from glomkeras.annotations.writing import as_outline_file
 from glomkeras.data.manifest import Row
 from glomkeras.errors import DatasetError, SlideError
-from glomkeras.files import PathLike
+from glomkeras.files import PathLike, stamp
 from glomkeras.inference.census import MEASUREMENTS, shares, take_census, totals
 from glomkeras.inference.crops import classify_glomeruli, encoded_crops
 from glomkeras.inference.inputs import Shard, list_inputs
@@ -99,8 +99,8 @@ def segment(
             with Slide(row.image, row.mpp) as slide:
                 own = read_regions(drawn[row.image], slide) if drawn else []
                 job = _Job(slide, row, own, _model_for(row, model), sorter)
-                finished = results.finished(name, job.request(results))
-                rows.append(finished or _segment_one(job, name, results))
+                finished = results.finished(name, request := job.request(results))
+                rows.append(finished or _segment_one(job, name, request, results))
             again = " (finished already)" * bool(finished)
             log.info("[%d/%d] %s%s", number, len(names), _news(rows[-1]), again)
         except (SlideError, DatasetError) as error:
@@ -132,10 +132,10 @@ class _Job(NamedTuple):
     classifier: Classifier | None
 
     def request(self, results: Results) -> dict[str, Any]:
-        """All that the result depends on. Hashing a slide would take longer than segmenting it."""
-        file, models = self.slide.path.stat(), filter(None, [self.model, self.classifier])
+        """All that the result depends on."""
+        models = filter(None, [self.model, self.classifier])
         return {
-            "image": [str(self.slide.path), file.st_size, file.st_mtime_ns, file.st_ctime_ns],
+            "image": stamp(self.slide.path),
             "row": [self.slide.mpp, self.row.patient, self.row.stain],
             "regions": hashlib.sha256(as_geojson(self.regions)).hexdigest(),
             "models": [[it.metadata["network"], it.fingerprint] for it in models],
@@ -144,9 +144,8 @@ class _Job(NamedTuple):
         }
 
 
-def _segment_one(job: _Job, name: str, results: Results) -> dict[str, Any]:
+def _segment_one(job: _Job, name: str, request: dict[str, Any], results: Results) -> dict[str, Any]:
     slide, row, regions, model, classifier = job
-    request = job.request(results)
     tissue = keep_to(find_tissue(slide), regions, slide) if regions else find_tissue(slide)
     least = 0 if "probability" in results.formats else THRESHOLD
     fragments = find_fragments(slide, tissue, model, least=least)

@@ -1,5 +1,7 @@
 """`translate`: images in; the same images, in another stain, out."""
 
+import glob
+import shutil
 from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
@@ -11,7 +13,7 @@ import tifffile
 from PIL import Image
 
 from glomkeras.errors import OutputError, SlideError
-from glomkeras.files import PathLike, staged
+from glomkeras.files import PathLike, read_record, stamp, write_record
 from glomkeras.inference.tiling import predict_tile
 from glomkeras.progress import log, progress_bar
 from glomkeras.serving.translator import Translator, load_translator
@@ -31,7 +33,8 @@ def translate(
 ) -> list[Path]:
     """Write each image into `out` at its own size, in another stain, and return the new files.
 
-    A picture becomes a PNG, and a slide a pyramidal TIFF. No file is overwritten.
+    A picture becomes a PNG, and a slide a pyramidal TIFF. No file is overwritten, and one
+    that the same call made before is left as it is.
 
     Args:
         images: slides, pictures and folders of them.
@@ -73,10 +76,18 @@ def _names(paths: Sequence[Path]) -> list[str]:
 
 def _translate_one(slide: Slide, translator: Translator, file: Path) -> None:
     """The colours come from the translator, and detail finer than its pixels from the slide."""
+    record = file.parent / ".translated" / f"{file.name}.json"
+    request = [stamp(slide.path), slide.mpp, translator.fingerprint, translator.backward]
     if file.exists():
+        if record.exists() and read_record(record)["request"] == request:
+            return
         raise OutputError(f"{file} exists: delete it, or choose another --out.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=file.parent) as scratch:
+    write_record(record, {"request": request})
+    prefix = f"{file.name}.partial-"
+    for leftover in record.parent.glob(f"{glob.escape(prefix)}*"):  # as large as a slide
+        shutil.rmtree(leftover, ignore_errors=True)
+    with TemporaryDirectory(prefix=prefix, dir=record.parent) as scratch:
+        made = Path(scratch, f"translated{file.suffix}")
         _write_tint(slide, translator, tint_file := Path(scratch, "tint.tiff"))
         with Slide(tint_file, translator.mpp) as tint:
 
@@ -85,11 +96,11 @@ def _translate_one(slide: Slide, translator: Translator, file: Path) -> None:
                 return cv2.addWeighted(change, 2, _grey(original), 1, -256)
 
             if file.suffix == ".png":
-                with staged(file) as stage:
-                    Image.fromarray(read(slide.extent(slide.mpp), 1)).save(stage, compress_level=1)
+                Image.fromarray(read(slide.extent(slide.mpp), 1)).save(made, compress_level=1)
             else:
                 size = slide.width, slide.height
-                write_tiled(file, size, slide.mpp, level_factors(size), TILE, read)
+                write_tiled(made, size, slide.mpp, level_factors(size), TILE, read)
+        made.replace(file)
 
 
 def _write_tint(slide: Slide, translator: Translator, file: Path) -> None:

@@ -24,3 +24,7 @@ class ClassifierRecipe(EncoderRecipe):
     geometry: Placement
     colour: Colour
     loss: ClassLoss
+
+    def takes(self, network: str) -> bool:
+        """There is no decoder to fit, so the default network gives way to any other."""
+        return self.network == "compact-fixed" or super().takes(network)

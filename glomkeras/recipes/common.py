@@ -63,6 +63,15 @@ class EncoderRecipe(RunRecipe):
     init: str
     keep: Literal["best", "last"]
 
+    @property
+    def kept_by(self) -> str | None:
+        """The measure whose lowest value picks the weights to keep. None keeps the last."""
+        return "loss" if self.keep == "best" else None
+
+    def takes(self, network: str) -> bool:
+        """Whether a run can start from a model with this network."""
+        return self.network in (network, ARCHITECTURES[network].family)
+
     @model_validator(mode="after")
     def _fits_the_network(self) -> Self:
         if self.network not in ARCHITECTURES:

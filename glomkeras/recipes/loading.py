@@ -18,6 +18,7 @@ from glomkeras.recipes.pretraining import METHODS, PretrainingRecipe
 from glomkeras.recipes.segmenter import SegmenterRecipe
 from glomkeras.recipes.translator import TranslatorRecipe
 
+_MOST_BYTES = 1_000_000
 _COMMANDS = {"cyclegan": "train-translator", "classifier": "train-classifier"}
 
 
@@ -92,7 +93,11 @@ def read_config(config: PathLike) -> dict[str, Any]:
     file = built_in[str(config)] if config in names else Path(config)
     if not file.is_file():
         raise RecipeError(f"The config {config} is no file, and none of {', '.join(names)}.")
-    content = _parse_yaml(file.read_bytes(), config) or {}
+    with file.open("rb") as opened:
+        text = opened.read(_MOST_BYTES + 1)
+    if len(text) > _MOST_BYTES:
+        raise RecipeError(f"{config} is no config: it holds over {_MOST_BYTES // 10**6} MB.")
+    content = _parse_yaml(text, config) or {}
     if not isinstance(content, dict):
         raise RecipeError(f"{config} must hold `key: value` lines.")
     return content

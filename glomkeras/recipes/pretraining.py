@@ -75,6 +75,10 @@ class ByolRecipe(SiameseRecipe):
     target_decay: Share
     best_by: Literal["loss", "matching"]
 
+    @property
+    def kept_by(self) -> str | None:
+        return super().kept_by and self.best_by
+
 
 class CrossStain(Section):
     share: Part
@@ -89,10 +93,6 @@ class HrCsCoRecipe(SiameseRecipe):
 
 class PuzzleRecipe(PretrainingRecipe):
     hidden: Width
-
-
-class RotationRecipe(PuzzleRecipe):
-    pass
 
 
 class JigsawRecipe(PuzzleRecipe):
@@ -110,6 +110,6 @@ METHODS: dict[str, type[PretrainingRecipe]] = {
     "simclr": SimClrRecipe,
     "byol": ByolRecipe,
     "hr-cs-co": HrCsCoRecipe,
-    "rotation": RotationRecipe,
+    "rotation": PuzzleRecipe,
     "jigsaw": JigsawRecipe,
 }

@@ -77,9 +77,11 @@ class Model:
             if self._signature is None:
                 name = self._signature_name()
                 self._signature = open_signature(self.folder, name, self.metadata["tensors"][name])
-        if len(images) == 1 and needs_pairs():
-            return self._signature(images.repeat(2, 0))[:1]
-        return self._signature(images)
+        given = images.repeat(2, 0) if len(images) == 1 and needs_pairs() else images
+        output = self._signature(given)
+        if self.kind == "segmenter" and output.shape != given.shape[:3]:
+            raise ModelError(f"The model {self.folder} does not give one value for each pixel.")
+        return output[: len(images)]
 
     def _signature_name(self) -> str:
         return SIGNATURES["mixed_bfloat16" if has_native_bfloat16() else "float32"]

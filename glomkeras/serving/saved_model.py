@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from glomkeras.errors import ModelError
+from glomkeras.errors import ModelError, OutputError
 from glomkeras.files import read_record, staged, write_record
 from glomkeras.networks.build import build_classifier, build_encoder, build_network
 from glomkeras.networks.catalogue import ARCHITECTURES, DIRECTION_PREFIXES
@@ -101,9 +102,20 @@ def _write(folder: Path, contents: Contents, facts: dict[str, Any]) -> None:
     for signature, function in contents.endpoints.items():
         archive.add_endpoint(signature, function)
     archive.add_variable_collection("weights_in_order", list(variables.values()))
-    archive.write_out(str(folder), verbose=False)
+    with write_faults_named(folder.parent):
+        archive.write_out(str(folder), verbose=False)
     layout = {"weights": list(variables), "tensors": _tensor_names(folder, contents.endpoints)}
     write_record(folder / METADATA, facts | {"glomkeras": version("glomkeras")} | layout)
+
+
+@contextmanager
+def write_faults_named(folder: Path) -> Iterator[None]:
+    """TensorFlow has its own kinds of error for a full disk."""
+    try:
+        yield
+    except tf.errors.OpError as error:
+        reason = error.message.rpartition("; ")[2].partition("[[")[0].partition("[Op:")[0]
+        raise OutputError(f"{folder} cannot be written to: {reason.strip()}") from error
 
 
 def _tensor_names(folder: Path, signatures: Iterable[str]) -> dict[str, dict[str, str]]:

@@ -21,6 +21,7 @@ import numpy as np
 
 from glomkeras.errors import ModelError
 from glomkeras.machine import native_logs_hidden, start_tensorflow
+from glomkeras.serving.operations import require_known_operations
 
 _OUTPUTS = {"probability": np.float32, "translated": np.uint8, "class_probability": np.float32}
 
@@ -29,6 +30,7 @@ def open_signature(
     folder: Path, signature: str, tensors: dict[str, str]
 ) -> Callable[[np.ndarray], np.ndarray]:
     """A function from images to the signature's output. `tensors` names the two in the graph."""
+    require_known_operations(folder)
     (output,) = tensors.keys() & _OUTPUTS.keys()
     package = find_spec("tensorflow")
     home = Path(package.origin or "").parent if package else Path()

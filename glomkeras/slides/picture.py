@@ -22,6 +22,7 @@ class PictureSource:
         with Image.open(path) as picture:
             _require_mode(picture, grey=grey)
             self.levels = pyramid([picture.size])
+            self.held_bytes = 4 * picture.width * picture.height
 
     @cached_property
     def _pixels(self) -> np.ndarray:

@@ -20,6 +20,7 @@ from glomkeras.slides.vendor import VendorSource
 
 # Outside this range a file's value is a printing default, such as 72 dpi, and a user's is a slip.
 FINEST_MPP, COARSEST_MPP = 0.05, 10.0
+_MOST_PIXELS, _LARGEST_CM2 = 200e9, 400  # a double slide is 38 cm², or 150e9 px at 0.16 µm
 _LEVEL_TOLERANCE = 1.03  # a level this much coarser than asked is near enough
 _CHUNK = (8192, 512)  # source pixels decoded at once; wide, because files store rows
 
@@ -36,6 +37,7 @@ class Slide:
         width, height: in level-0 pixels.
         mpp: µm per level-0 pixel.
         origin: where pixel (0, 0) lies on the scanner's whole canvas.
+        held_bytes: the most that it keeps of decoded pixels while it is open.
     """
 
     def __init__(self, path: PathLike, mpp: float | None = None, *, grey: bool = False) -> None:
@@ -45,9 +47,10 @@ class Slide:
         with faults_named(self.path):
             self._source = _open_source(self.path, grey)
         self.width, self.height = self._source.levels[0].width, self._source.levels[0].height
-        self.origin = self._source.origin
+        self.origin, self.held_bytes = self._source.origin, self._source.held_bytes
         try:
             self.mpp = self._settle_mpp(mpp)
+            self._require_size()
         except SlideError:
             self.close()
             raise
@@ -120,6 +123,14 @@ class Slide:
         if believable and not math.isclose(given, stated, rel_tol=0.02):
             warn_once(f"{self.path} states {stated:.4g} µm/px; using the {given:.4g} given.")
         return given
+
+    def _require_size(self) -> None:
+        pixels = self.width * self.height
+        if pixels > _MOST_PIXELS or pixels * self.mpp**2 > _LARGEST_CM2 * 1e8:
+            raise SlideError(
+                f"{self.path} is {self.width} × {self.height} px of {self.mpp:g} µm. The limits "
+                f"are {_MOST_PIXELS / 1e9:g} gigapixels and {_LARGEST_CM2} cm²."
+            )
 
     def close(self) -> None:
         self._source.close()

@@ -27,6 +27,7 @@ class Source(Protocol):
     levels: list[Level]
     mpp: tuple[float, float] | None  # as the file states it, along x and y
     origin: tuple[int, int]  # of the scanned area, on the whole canvas
+    held_bytes: int  # the most that it keeps of decoded pixels
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         """RGB uint8 `[height, width, 3]` of a box inside the level, in that level's pixels."""

@@ -1,6 +1,7 @@
 """TIFF and OME-TIFF, tiled or in strips, through tifffile: it is far quicker than OpenSlide."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from glomkeras.slides.source import as_rgb, pyramid
 _MICROMETRES_IN = {"nm": 1e-3, "µm": 1.0, "um": 1.0, "micron": 1.0, "mm": 1e3, "cm": 1e4}
 _MICROMETRES_IN_TAG_UNIT = {2: 25_400.0, 3: 1e4, 4: 1e3, 5: 1.0}
 _STRIP_CACHE_BYTES = 200e6
+_MOST_SEGMENT_PIXELS = 1e9  # a tile or strip is decoded whole
 
 
 class TiffSource:
@@ -25,6 +27,7 @@ class TiffSource:
             series = max(self._file.series, key=lambda series: series.size)
             self._pages = [_Pages(list(level.pages)) for level in series.levels]
             self.levels = pyramid([(pages.width, pages.height) for pages in self._pages])
+            self.held_bytes = sum(pages.held_bytes for pages in self._pages)
             self.mpp = _stated_mpp(self._file, series)
         except Exception:
             self.close()
@@ -57,13 +60,21 @@ class _Pages:
             raise ValueError("the file is cut short")
         self._tile_height = first.tilelength or min(first.rowsperstrip, self.height)
         self._tile_width = first.tilewidth or self.width
-        self._decode = first.decode
+        # Such a file is often one strip, and any part of it can be read as it lies.
+        self._raw = all(page.keyframe.is_final and page.is_contiguous for page in pages)
+        segment_pixels = self._tile_height * self._tile_width
+        if segment_pixels > _MOST_SEGMENT_PIXELS and not self._raw:
+            raise ValueError("it has a strip or tile of over a gigapixel; save it in small tiles")
         # A strip spans the image, so neighbouring reads would each decode it again.
-        strip_bytes = self._tile_height * self._tile_width * self._channels
-        kept = 0 if first.is_tiled else max(int(_STRIP_CACHE_BYTES / strip_bytes), self._channels)
-        self._segment = lru_cache(kept)(self._read_segment)
+        strip_bytes = segment_pixels * first.shaped[-1]
+        kept = max(int(_STRIP_CACHE_BYTES / strip_bytes), self._channels)
+        kept = 0 if first.is_tiled or self._raw else min(kept, len(pages) * len(first.dataoffsets))
+        self.held_bytes = kept * strip_bytes
+        self._segment = lru_cache(kept)(partial(_read_segment, pages, first.decode))
 
     def read(self, x: int, y: int, width: int, height: int) -> np.ndarray:
+        if self._raw:
+            return self._read_raw(slice(y, y + height), slice(x, x + width))
         region = np.full((height, width, self._channels), 255, np.uint8)
         tall, wide = self._tile_height, self._tile_width
         down, across = -(-self.height // tall), -(-self.width // wide)
@@ -83,15 +94,24 @@ class _Pages:
             target[: part.shape[0], : part.shape[1], :samples] = part
         return region
 
-    def _read_segment(self, page: int, index: int) -> np.ndarray | None:
-        size = self._pages[page].databytecounts[index]
-        if not size:
-            return None
-        file = self._first.parent.filehandle
-        with file.lock:
-            file.seek(self._pages[page].dataoffsets[index])
-            data = file.read(size)
-        return self._decode(data, index, jpegtables=self._pages[page].jpegtables)[0]
+    def _read_raw(self, rows: slice, columns: slice) -> np.ndarray:
+        """Mapped anew each time, so that what was read does not stay in this process's memory."""
+        path, shape = self._first.parent.filehandle.path, self._first.shaped
+        mapped = (np.memmap(path, np.uint8, "r", it.dataoffsets[0], shape) for it in self._pages)
+        return np.dstack([plane[0, rows, columns] for page in mapped for plane in page])
+
+
+def _read_segment(
+    pages: list[Any], decode: Callable[..., Any], number: int, index: int
+) -> np.ndarray | None:
+    page = pages[number]
+    if not (size := page.databytecounts[index]):
+        return None
+    file = page.parent.filehandle
+    with file.lock:
+        file.seek(page.dataoffsets[index])
+        data = file.read(size)
+    return decode(data, index, jpegtables=page.jpegtables)[0]
 
 
 def _stated_mpp(file: tifffile.TiffFile, series: Any) -> tuple[float, float] | None:

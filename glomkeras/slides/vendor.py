@@ -11,6 +11,8 @@ from glomkeras.slides.source import Level, as_rgb, pyramid
 class VendorSource:
     """Coordinates start at the scanned bounds, as QuPath's do."""
 
+    held_bytes = 32 * 2**20  # OpenSlide's tile cache
+
     def __init__(self, path: Path) -> None:
         self._slide = openslide.OpenSlide(path)
         facts = self._slide.properties

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from glomkeras.errors import OutputError, TrainingError
+from glomkeras.errors import OutputError, RecipeError, TrainingError
 from glomkeras.evaluation.evaluate import evaluate
 from glomkeras.files import PathLike, read_record, write_record
 from glomkeras.progress import log
@@ -11,6 +11,7 @@ from glomkeras.recipes.loading import read_config, validated
 from glomkeras.studies.plan import Plan
 from glomkeras.studies.runs import Runs
 from glomkeras.studies.summary import CLASSIFYING, SEGMENTING, write_summary
+from glomkeras.training.cluster import in_cluster
 
 
 def study(
@@ -25,6 +26,8 @@ def study(
     Raises:
         TrainingError: with a line for each cell that gave no model, once all the others are done.
     """
+    if in_cluster():
+        raise RecipeError("A study runs on one machine: unset TF_CONFIG.")
     plan, out = validated(Plan, read_config(config), config), Path(out)
     runs = Runs(plan, Path(config).parent, dataset, out)
     runs.check()

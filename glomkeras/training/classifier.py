@@ -30,7 +30,7 @@ def fit_classifier(
         begin=lambda _: training.augmented,
         validation=cache(validation.plain) if validation else None,
         checks=trainer.checks(1),
-        best_by="loss" if recipe.keep == "best" else None,
+        best_by=recipe.kept_by,
     )
     state = trainer.fit([stage], sum(map(len, classes.values())) / recipe.patches.batch)
     facts = {"classes": list(classes), "size": recipe.patches.size}

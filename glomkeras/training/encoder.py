@@ -41,7 +41,6 @@ def train_encoder(
             transform = view_transform(recipe, dyes) if views else None
             return ViewBatches(sampler, transform, batch, seed, held_back=held_back)
 
-        best_by = recipe.best_by if isinstance(recipe, ByolRecipe) else "loss"
         return Stage(
             end=end,
             stepper=trainer.stepper(objective),
@@ -50,7 +49,7 @@ def train_encoder(
                 batches(0, held_back=True)
             ),
             checks=trainer.checks(epochs),
-            best_by=best_by if recipe.keep == "best" else None,
+            best_by=recipe.kept_by,
             watch=CollapseMonitor() if views else None,
         )
 

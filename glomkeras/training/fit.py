@@ -14,6 +14,7 @@ import numpy as np
 from glomkeras.errors import TrainingError
 from glomkeras.progress import log, progress_bar
 from glomkeras.training.checkpoint import DIVERGED, State, restore_checkpoint, save_checkpoint
+from glomkeras.training.devices import on_every_machine
 from glomkeras.training.history import History
 from glomkeras.training.run import Run
 from glomkeras.training.schedule import Limit, has_stalled, learning_rate
@@ -103,7 +104,9 @@ def _steps(
             if stage.watch:
                 stage.watch(recent[-1])
             now = time.monotonic()
-            state.progress, clock = limit.advance(state.progress, now - (clock or now)), now
+            # Machines must take the same steps at the same rate, whatever their clocks say.
+            progress, clock = limit.advance(state.progress, now - (clock or now)), now
+            state.progress = max(on_every_machine(progress))
             if int(done() * stage.checks) == int(before * stage.checks):
                 yield None
                 continue

@@ -8,6 +8,7 @@ import tensorflow as tf
 from matplotlib.figure import Figure
 
 from glomkeras.files import staged, write_table
+from glomkeras.serving.saved_model import write_faults_named
 
 _AXES = ("stage", "step", "seconds")
 
@@ -18,7 +19,8 @@ class History:
     def __init__(self, folder: Path, rows: list[dict[str, float]]) -> None:
         self._folder, self._rows = folder, rows
         shutil.rmtree(folder / "tensorboard", ignore_errors=True)
-        self._writer = tf.summary.create_file_writer(str(folder / "tensorboard"))
+        with write_faults_named(folder):
+            self._writer = tf.summary.create_file_writer(str(folder / "tensorboard"))
         for row in rows:
             self._log(row)
 
@@ -28,13 +30,14 @@ class History:
         write_table(self._folder / "history.csv", _columns(self._rows), self._rows)
 
     def _log(self, row: dict[str, float]) -> None:
-        with self._writer.as_default(int(row["step"])):
+        with write_faults_named(self._folder), self._writer.as_default(int(row["step"])):
             for name in row.keys() - _AXES:
                 tf.summary.scalar(name, row[name])
-        self._writer.flush()
+            self._writer.flush()
 
     def close(self) -> None:
-        self._writer.close()
+        with write_faults_named(self._folder):
+            self._writer.close()
 
 
 def _columns(rows: list[dict[str, float]]) -> list[str]:

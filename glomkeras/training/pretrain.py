@@ -59,7 +59,7 @@ def pretrain(
                 train_encoder(trainer, recipe, cases, sampler)
             elif isinstance(recipe, PuzzleRecipe):
                 train_solver(trainer, recipe, cases, sampler)
-    return run.folder
+    return Path(out)
 
 
 def _cases(source: Path, recipe: PretrainingRecipe, mpp: float | None) -> list[Case]:

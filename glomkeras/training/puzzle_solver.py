@@ -47,8 +47,7 @@ def train_solver(
 
     trainer.initialise(encoder, seen, cases[0].row.stain, encoder=True)
     stepper, held_back = trainer.stepper(objective), cache(partial(batch, held_back=True))
-    best_by = "loss" if recipe.keep == "best" else None
-    stage = Stage(1, stepper, lambda _: batch, held_back, trainer.checks(1), best_by)
+    stage = Stage(1, stepper, lambda _: batch, held_back, trainer.checks(1), recipe.kept_by)
     state = trainer.fit([stage], recipe.patches.per_stain * count_stains(cases) / size)
     scored = range(math.ceil(_SCORED_PATCHES / size))
     accuracy = fmean(stepper.test(held_back(number))["accuracy"] for number in scored)

@@ -86,7 +86,7 @@ class Rounds:
             _FIRST_GROWTH_UM if number == 1 else 0,
             min(_SURVEYED * steps_taken * patches.batch * patches.size**2, _MOST_SURVEYED),
             np.random.default_rng([self._trainer.seed, number]),
-            self._trainer.run.folder / "model-labelled" / f"round-{number + 1}",
+            self._trainer.run.model_labels / f"round-{number + 1}",
         )
 
     def _sampler(self, cases: Sequence[Case], offset: int) -> PatchSampler:

@@ -1,12 +1,15 @@
 """A run's folder: who may write to it, and how much time it has used."""
 
+import json
 import shutil
 import threading
 import time
+import zlib
 from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import filelock
@@ -16,6 +19,7 @@ from glomkeras.errors import OutputError
 from glomkeras.files import read_record, write_bytes, write_record
 from glomkeras.machine import cores, cpu_facts
 from glomkeras.recipes.common import RunRecipe
+from glomkeras.training.cluster import leads
 from glomkeras.training.start import Start
 
 _LIBRARIES = ("glomkeras", "tensorflow", "keras", "albumentations", "numpy", "openslide-python")
@@ -35,6 +39,8 @@ def describe_request(recipe: RunRecipe, seed: int, data: str, start: Start) -> d
 class Run:
     """Holds the folder for one command, inside a `with` block.
 
+    In a cluster, all but the leading machine work in a scratch copy of it.
+
     Args:
         request: what was asked for, with the resolved recipe under `config`. Only an equal request
             may go on in a folder that holds a run.
@@ -46,9 +52,6 @@ class Run:
         self, folder: Path, request: dict[str, Any], labels: dict[str, Any], started: float
     ) -> None:
         self.folder, self.labels, self._started = folder, labels, started
-        self.model = folder / "model"
-        self.checkpoint = folder / "checkpoint.npz"
-        self._file = folder / "run.json"
         self._record: dict[str, Any] = {
             "request": request,
             "labels": labels,
@@ -57,6 +60,28 @@ class Run:
             "seconds": 0,
             "result": None,
         }
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoint.npz"
+
+    @property
+    def model_labels(self) -> Path:
+        return self.folder / "model-labelled"
+
+    @property
+    def _file(self) -> Path:
+        return self.folder / "run.json"
+
+    @property
+    def checksum(self) -> int:
+        """Of the request and of the state that it goes on from."""
+        state = self.checkpoint.read_bytes() if self.checkpoint.exists() else b""
+        return zlib.crc32(json.dumps(self._record["request"]).encode() + state)
 
     @property
     def seconds(self) -> float:
@@ -69,8 +94,10 @@ class Run:
 
     def __enter__(self) -> Self:
         self._require_own_folder()
-        self.folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
+            if not leads():
+                self._move_to(Path(stack.enter_context(TemporaryDirectory())))
+            self.folder.mkdir(parents=True, exist_ok=True)
             try:
                 stack.enter_context(filelock.FileLock(self.folder / ".lock", timeout=0))
             except filelock.Timeout:
@@ -88,6 +115,12 @@ class Run:
         self._record["result"] = result
         self._write()
         self.checkpoint.unlink()
+
+    def _move_to(self, scratch: Path) -> None:
+        """The leader cannot change what is copied here before every machine has joined it."""
+        for path in filter(Path.exists, [self._file, self.checkpoint, self.model_labels]):
+            path.copy_into(scratch)
+        self.folder = scratch
 
     def _require_own_folder(self) -> None:
         if not self._file.exists():

@@ -33,9 +33,15 @@ def train_segmenter(
     held_back = None
     if validation:  # one seed for every run, so that their validation losses compare
         held_back = cache(PatchSampler(validation, rounds.canvas, recipe, 0, augment=False).batch)
-    best_by = "loss" if recipe.keep == "best" else None
     stages = [
-        Stage(end, stepper, partial(rounds.begin, n), held_back, trainer.checks(end - at), best_by)
+        Stage(
+            end,
+            stepper,
+            partial(rounds.begin, n),
+            held_back,
+            trainer.checks(end - at),
+            recipe.kept_by,
+        )
         for n, (at, end) in enumerate(pairwise([0, *rounds.starts, 1]))
     ]
     # An epoch shows as many glomerulus patches as there are outlines.

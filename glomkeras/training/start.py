@@ -10,7 +10,6 @@ from glomkeras.data.dataset import Case
 from glomkeras.errors import DatasetError, ModelError
 from glomkeras.files import PathLike, read_record
 from glomkeras.networks.catalogue import ARCHITECTURES
-from glomkeras.recipes.classifier import ClassifierRecipe
 from glomkeras.recipes.common import EncoderRecipe
 from glomkeras.serving.model import Model, find_model, version_folders
 
@@ -63,9 +62,7 @@ def _find(recipe: EncoderRecipe, out: Path) -> Start:
     its = model.metadata["network"]
     if ARCHITECTURES[network].grey and its == ARCHITECTURES[network].family:
         its = network
-    # A classifier has no decoder to fit, so its default network gives way to any other.
-    fits_any = isinstance(recipe, ClassifierRecipe) and network == "compact-fixed"
-    if not fits_any and network not in (its, ARCHITECTURES[its].family):
+    if not recipe.takes(its):
         raise ModelError(
             f"--init {init} is a {its} network, but the config asks for {network}: "
             "choose another --config or --init."

@@ -67,7 +67,8 @@ class Stepper:
                 for part in batch
             )
         )
-        return self._strategy.reduce("mean", self._strategy.run(step, (shares,)), axis=None)
+        logs = self._strategy.run(step, (shares,))
+        return {name: self._strategy.reduce("mean", it, axis=None) for name, it in logs.items()}
 
 
 def _optimizer(settings: Optimizer, adam_momentum: float) -> keras.optimizers.Optimizer:

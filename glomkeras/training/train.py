@@ -103,7 +103,7 @@ def train(
                 if recipe.labels and case.labels:
                     write_labels(file, case.labels)
             train_segmenter(trainer, recipe, training, validation, mixer)
-    return run.folder
+    return Path(out)
 
 
 def _news(

@@ -64,6 +64,9 @@ def train_classifier(
     classes, held_out = labelled["training"], labelled["validation"]
     training = ClassBatches(classes, recipe, seed)
     validation = ClassBatches(held_out, recipe, 0) if any(held_out.values()) else None
+    if not Path(out, "model").exists():
+        for batches in filter(None, [training, validation]):
+            batches.read_all()
     counts = {use: {"pictures": sum(map(len, it.values()))} for use, it in labelled.items()}
     news = (
         f"Training from {recipe.init} weights. Labels used: "
@@ -76,7 +79,7 @@ def train_classifier(
             from glomkeras.training.classifier import fit_classifier
 
             fit_classifier(trainer, recipe, classes, training, validation)
-    return run.folder
+    return Path(out)
 
 
 def load_classes(folder: Path, per_class: int | None, seed: int) -> dict[str, Classes]:

@@ -49,4 +49,4 @@ def train_translator(
             from glomkeras.training.generators import train_generators
 
             train_generators(trainer, recipe, cases, samplers)
-    return run.folder
+    return Path(out)

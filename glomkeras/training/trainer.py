@@ -12,6 +12,7 @@ import numpy as np
 
 from glomkeras.data.dataset import Case
 from glomkeras.data.dyes import Dyes, draw_dyes, find_dyes
+from glomkeras.errors import RecipeError
 from glomkeras.networks.catalogue import ARCHITECTURES, CLASS_LAYER
 from glomkeras.networks.weights import adapt_input, assign_weights, filled
 from glomkeras.objectives.objective import Objective
@@ -19,7 +20,13 @@ from glomkeras.progress import log
 from glomkeras.recipes.common import RunRecipe
 from glomkeras.serving.saved_model import read_weights, write_trained
 from glomkeras.training.checkpoint import State
-from glomkeras.training.devices import choose_precision, choose_strategy, share_cores
+from glomkeras.training.cluster import in_cluster, leads
+from glomkeras.training.devices import (
+    choose_precision,
+    choose_strategy,
+    on_every_machine,
+    share_cores,
+)
 from glomkeras.training.fit import Stage, fit
 from glomkeras.training.history import draw_curves
 from glomkeras.training.report import report_run
@@ -42,6 +49,11 @@ class Trainer:
         share_cores(recipe.patches.batch * recipe.patches.size**2)
         keras.utils.set_random_seed(seed)
         self._strategy = choose_strategy()
+        if in_cluster() and len({*on_every_machine(run.checksum)}) > 1:
+            raise RecipeError(
+                "The machines of TF_CONFIG differ: each needs the same command and data, "
+                "and must see the same --out folder."
+            )
         self._precision = recipe.precision or choose_precision()
         self._closing_seconds = 2.0
 
@@ -137,7 +149,9 @@ class Trainer:
         write_trained(kind, networks, metadata, run.model)
         report_run(run, story)
         run.finish(result)
-        log.info("Trained for %d steps in %.1f min: %s", state.step, run.seconds / 60, run.folder)
+        on_every_machine(0)  # none returns before the leader has stored the model
+        where = run.folder if leads() else "the leading machine has the run"
+        log.info("Trained for %d steps in %.1f min: %s", state.step, run.seconds / 60, where)
 
     def _limit(self, steps_an_epoch: float) -> Limit:
         budget = self._recipe.budget
