@@ -1,4 +1,4 @@
-# BYOL as in Nisar & Lampert (2024). docs/pretraining.md lists the departures.
+# BYOL as in Nisar & Lampert (2024). docs/methods.md lists the departures.
 format_version: 1
 method: byol
 network: unet-bn

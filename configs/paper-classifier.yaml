@@ -1,4 +1,4 @@
-# The classifier of Kupferschmidt et al. (2021). docs/classifying.md lists the departures.
+# The classifier of Kupferschmidt et al. (2021). docs/methods.md lists the departures.
 format_version: 1
 method: classifier
 network: resnet34

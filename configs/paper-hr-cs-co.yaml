@@ -1,4 +1,4 @@
-# HR-CS-CO as in Nisar & Lampert (2024). docs/pretraining.md lists the departures.
+# HR-CS-CO as in Nisar & Lampert (2024). docs/methods.md lists the departures.
 format_version: 1
 method: hr-cs-co
 network: unet-hr

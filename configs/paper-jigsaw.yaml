@@ -1,4 +1,4 @@
-# Jigsaw as in Kupferschmidt et al. (2021). docs/pretraining.md lists the departures.
+# Jigsaw as in Kupferschmidt et al. (2021). docs/methods.md lists the departures.
 format_version: 1
 method: jigsaw
 network: resnet34

@@ -1,4 +1,4 @@
-# Rotation as in Kupferschmidt et al. (2021). docs/pretraining.md lists the departures.
+# Rotation as in Kupferschmidt et al. (2021). docs/methods.md lists the departures.
 format_version: 1
 method: rotation
 network: resnet34

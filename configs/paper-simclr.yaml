@@ -1,4 +1,4 @@
-# SimCLR as in Nisar & Lampert (2024). docs/pretraining.md lists the departures.
+# SimCLR as in Nisar & Lampert (2024). docs/methods.md lists the departures.
 format_version: 1
 method: simclr
 network: unet

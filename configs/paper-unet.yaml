@@ -1,4 +1,4 @@
-# The supervised UNet of Nisar & Lampert (2024). docs/training.md lists the departures.
+# The supervised UNet of Nisar & Lampert (2024). docs/methods.md lists the departures.
 format_version: 1
 network: unet
 init: random
