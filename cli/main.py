@@ -1,5 +1,6 @@
 """The `glomkeras` command. It imports the library only once a command runs."""
 
+import gc
 import logging
 import os
 from collections.abc import Callable
@@ -71,6 +72,7 @@ def main() -> None:
     """Segment glomeruli in kidney slides, and train your own segmenter. Research use only."""
     # Our own threads keep the cores busy. OpenCV's would only spin beside them.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    gc.set_threshold(100_000)  # at the default, collecting takes a fifth of the start
     prefer_onednn()
     messages = logging.StreamHandler()
     messages.addFilter(logging.Filter("glomkeras"))  # the libraries' own are repeated in our errors

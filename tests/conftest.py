@@ -1,3 +1,4 @@
+import os
 from itertools import product
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from scenes import RADII, discs, save
 import glomkeras
 from glomkeras.data.synthetic import synthetic_dataset
 
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # each core has a test of its own
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -12,6 +12,7 @@ from glomkeras.data.manifest import Row
 from glomkeras.data.stains import HAEMATOXYLIN, density, dye_basis
 from glomkeras.data.tissue_patches import TissueSampler
 from glomkeras.errors import DatasetError, ModelError, RecipeError, TrainingError
+from glomkeras.networks import unet
 from glomkeras.recipes.loading import load_pretraining_recipe
 
 SMALL = ["patches.size=32", "patches.batch=4", "head.hidden=16", "head.output=8"]
@@ -146,7 +147,10 @@ def test_a_collapsed_run_stops_without_a_model(tmp_path):
 @pytest.mark.parametrize(
     ("method", "network"), [("simclr", "unet"), ("byol", "unet-bn"), ("hr-cs-co", "unet-hr")]
 )
-def test_the_paper_s_recipes_pretrain_and_fine_tune(dataset, tmp_path, method, network):
+def test_the_paper_s_recipes_pretrain_and_fine_tune(
+    dataset, tmp_path, monkeypatch, method, network
+):
+    monkeypatch.setattr(unet, "_FILTERS", (8, 16, 32, 64))  # test_training has the full width
     small = ["mpp=4", "patches.size=188", "patches.batch=2"]
     stages = ["cross_stain.batch=2", "cross_stain.share=0.5"] * (method == "hr-cs-co")
     options = {"config": f"paper-{method}", "settings": small + stages, "steps": 2}

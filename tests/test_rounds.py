@@ -100,7 +100,7 @@ def three_outlines(dataset):
 def test_outlines_alone_train_a_model_and_a_resumed_run_ends_alike(
     three_outlines, tmp_path, monkeypatch
 ):
-    options = {"steps": 120, "settings": ["rounds=[0.5]", "patches.batch=4"]}
+    options = {"steps": 120, "settings": ["rounds=[0.5]", "patches.batch=4", "patches.size=64"]}
     whole = glomkeras.train(three_outlines, tmp_path / "whole", **options)
     assert (
         glomkeras.evaluate(three_outlines, tmp_path / "scores", model=whole)[0]["pixel_f1"] > 0.85

@@ -19,7 +19,7 @@ def unet_features(x: KerasTensor, prefix: str, *, normalised: bool) -> list[Kera
     for filters in _FILTERS:
         skips.append(_two_convolutions(x, filters, f"{prefix}down{filters}", normalised))
         x = keras.layers.MaxPooling2D()(skips[-1])
-    return [*skips, _two_convolutions(x, 1024, f"{prefix}bottleneck", normalised)]
+    return [*skips, _two_convolutions(x, 2 * _FILTERS[-1], f"{prefix}bottleneck", normalised)]
 
 
 def unet_decoder(features: list[KerasTensor], prefix: str) -> KerasTensor:
