@@ -12,7 +12,7 @@ import click
 
 import glomkeras
 from glomkeras.cli.tables import format_table
-from glomkeras.machine import prefer_onednn
+from glomkeras.machine import prefer_onednn, share_one_heap
 
 _PATH = click.Path(path_type=Path)
 _OUTLINE_FORMATS = ("qupath", "imagescope", "asap")
@@ -108,6 +108,7 @@ def main() -> None:
 @click.option("--shard", default="1/1", metavar="I/N", help="Do every Nth image, from the Ith.")
 def segment(images: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Outline the glomeruli in slides, pictures, folders of them, or a manifest's rows."""
+    share_one_heap()
     glomkeras.segment(images, out, **options)
     click.echo(f"Results are in {out}; summary.csv lists them, and the report shows them.")
 

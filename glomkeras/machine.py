@@ -1,6 +1,8 @@
 """What this computer offers, and a quiet start for TensorFlow on it."""
 
+import ctypes
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 _CPU_INFO = Path("/proc/cpuinfo")
+_M_ARENA_MAX = -8  # of malloc.h
 _ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 
 
@@ -37,6 +40,12 @@ def prefer_onednn() -> None:
     """
     if _has("avx2"):
         os.environ.setdefault(_ONEDNN, "1")
+
+
+def share_one_heap() -> None:
+    """glibc gives each thread a heap, and each keeps what a tile's large arrays have freed."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def needs_pairs() -> bool:

@@ -55,22 +55,23 @@ class _Pages:
             raise ValueError(
                 f"it has {self._channels} channel(s) of {first.dtype}; 8-bit RGB is needed"
             )
-        end = max(np.add(page.dataoffsets, page.databytecounts).max() for page in pages)
-        if end > first.parent.filehandle.size:
+        # Such a file is often one strip, and any part of it can be read as it lies.
+        self._raw = all(page.keyframe.is_final and page.is_contiguous for page in pages)
+        decode = first.decode
+        self._places = [_take_places(page) for page in pages]
+        if max(it.sum(1).max() for it in self._places) > first.parent.filehandle.size:
             raise ValueError("the file is cut short")
         self._tile_height = first.tilelength or min(first.rowsperstrip, self.height)
         self._tile_width = first.tilewidth or self.width
-        # Such a file is often one strip, and any part of it can be read as it lies.
-        self._raw = all(page.keyframe.is_final and page.is_contiguous for page in pages)
         segment_pixels = self._tile_height * self._tile_width
         if segment_pixels > _MOST_SEGMENT_PIXELS and not self._raw:
             raise ValueError("it has a strip or tile of over a gigapixel; save it in small tiles")
         # A strip spans the image, so neighbouring reads would each decode it again.
         strip_bytes = segment_pixels * first.shaped[-1]
         kept = max(int(_STRIP_CACHE_BYTES / strip_bytes), self._channels)
-        kept = 0 if first.is_tiled or self._raw else min(kept, len(pages) * len(first.dataoffsets))
+        kept = 0 if first.is_tiled or self._raw else min(kept, sum(map(len, self._places)))
         self.held_bytes = kept * strip_bytes
-        self._segment = lru_cache(kept)(partial(_read_segment, pages, first.decode))
+        self._segment = lru_cache(kept)(partial(_read_segment, pages, self._places, decode))
 
     def read(self, x: int, y: int, width: int, height: int) -> np.ndarray:
         if self._raw:
@@ -97,19 +98,32 @@ class _Pages:
     def _read_raw(self, rows: slice, columns: slice) -> np.ndarray:
         """Mapped anew each time, so that what was read does not stay in this process's memory."""
         path, shape = self._first.parent.filehandle.path, self._first.shaped
-        mapped = (np.memmap(path, np.uint8, "r", it.dataoffsets[0], shape) for it in self._pages)
+        mapped = (np.memmap(path, np.uint8, "r", int(it[0, 0]), shape) for it in self._places)
         return np.dstack([plane[0, rows, columns] for page in mapped for plane in page])
 
 
+def _take_places(page: Any) -> np.ndarray:
+    """Each segment's (offset, size).
+
+    The page loses its own, which take megabytes, and would wait for the garbage collector.
+    """
+    places = np.array([page.dataoffsets, page.databytecounts], np.int64).T
+    page.dataoffsets = page.databytecounts = ()
+    for name in ("TileOffsets", "TileByteCounts", "StripOffsets", "StripByteCounts"):
+        if tag := page.keyframe.tags.get(name):
+            tag.value = ()
+    return places
+
+
 def _read_segment(
-    pages: list[Any], decode: Callable[..., Any], number: int, index: int
+    pages: list[Any], places: list[np.ndarray], decode: Callable[..., Any], number: int, index: int
 ) -> np.ndarray | None:
-    page = pages[number]
-    if not (size := page.databytecounts[index]):
+    page, (offset, size) = pages[number], places[number][index].tolist()
+    if not size:
         return None
     file = page.parent.filehandle
     with file.lock:
-        file.seek(page.dataoffsets[index])
+        file.seek(offset)
         data = file.read(size)
     return decode(data, index, jpegtables=page.jpegtables)[0]
 
