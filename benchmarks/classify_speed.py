@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import click
-from side_by_side import PEER, measure
+from side_by_side import COMMAND, PEER, measure
 
 from glomkeras.cli.tables import format_table
 from glomkeras.serving.classifier import load_classifier
@@ -34,7 +34,7 @@ def main(run: str, folders: list[str], peer_python: str, repeats: int) -> None:
         weights, ours, theirs = (Path(scratch, it) for it in ("weights.npz", "a.csv", "b.csv"))
         measure([sys.executable, "-c", DUMP_WEIGHTS, weights, classifier.folder])
         for folder in folders:
-            command = [Path(sys.executable).with_name("glomkeras"), "classify", folder]
+            command = [COMMAND, "classify", folder]
             peer = [peer_python, PEER / "classify_in_torch.py", weights, classifier.size, folder]
             turns = []
             for _ in range(repeats):

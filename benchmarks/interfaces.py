@@ -1,19 +1,14 @@
-"""Time the shipped model through the command line, Python and the SavedModel."""
+"""Time a model through Python and through each signature of its SavedModel."""
 
 import statistics
-import sys
 import tempfile
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-import click
-from side_by_side import measure
-
 import glomkeras
-from glomkeras.cli.tables import format_table
-from glomkeras.machine import has_native_bfloat16, start_tensorflow
+from glomkeras.machine import has_native_bfloat16, needs_pairs, start_tensorflow
 from glomkeras.slides.box import Box
 
 
@@ -22,40 +17,36 @@ def seconds(work: Callable[[], object]) -> float:
     return statistics.median(timeit.repeat(work, number=1, repeat=4)[1:])
 
 
-@click.command()
-@click.argument("images", nargs=-1, required=True)
-@click.option("--mpp", type=float, help="For images that do not state their scale.")
-def main(images: list[str], mpp: float | None) -> None:
-    command = Path(sys.executable).with_name("glomkeras")
-    model, times = glomkeras.load_model(), {}
-    times["--help"] = seconds(partial(measure, [command, "--help"]))
-    with tempfile.TemporaryDirectory() as out:
-        for image in images:
-            arguments = [command, "segment", image, "--out", out, *(["--mpp", mpp] if mpp else [])]
-            times[f"command line, {Path(image).name}"] = seconds(partial(measure, arguments))
-            call = partial(glomkeras.segment, image, out, model=model, mpp=mpp)
-            times[f"Python, model loaded, {Path(image).name}"] = seconds(call)
+def through_python(slides: Sequence[Path]) -> Iterator[tuple[str, float]]:
+    model = glomkeras.load_model()
+
+    def segment(slide: Path) -> None:
+        with tempfile.TemporaryDirectory() as out:
+            glomkeras.segment(slide, out, model=model)
+
+    for slide in slides:
+        yield f"segment({slide.name}), model loaded", seconds(partial(segment, slide))
+
+
+def through_signatures(exports: Sequence[Path], image: Path) -> Iterator[tuple[str, float]]:
+    """For each picture of a batch. `serving_default` is the bare network."""
     start_tensorflow()
     import tensorflow as tf
 
-    loaded = tf.saved_model.load(str(model.folder))
-    with glomkeras.Slide(images[-1], mpp) as slide:
-        extent = slide.extent(model.mpp)
+    with glomkeras.Slide(image) as slide:
+        extent = slide.extent(4)
         middle = Box(extent.width // 2, extent.height // 2, 0, 0)
-        pictures = [slide.read(middle.grown(it).overlap(extent), model.mpp) for it in (128, 512)]
-    for pixels in pictures:
-        requests = {
-            "serving_default": {"image": pixels[None]},
-            "serving_bytes": {"image_bytes": [tf.io.encode_png(pixels)], "mpp": [model.mpp]},
-        }
-        if has_native_bfloat16():
-            requests["serving_bfloat16"] = requests["serving_default"]
-        for name, inputs in requests.items():
-            tensors = {key: tf.convert_to_tensor(it) for key, it in inputs.items()}
-            call = partial(loaded.signatures[name], **tensors)
-            times[f"{name}, {len(pixels)} px"] = seconds(call)
-    click.echo(format_table([{"what": what, "seconds": it} for what, it in times.items()]))
-
-
-if __name__ == "__main__":
-    main()
+        pictures = [slide.read(middle.grown(it).overlap(extent), 4) for it in (128, 512)]
+    batch = 2 if needs_pairs() else 1
+    for export in exports:
+        loaded = tf.saved_model.load(str(export / "1"))
+        for name, signature in sorted(loaded.signatures.items()):
+            if name.startswith("metadata") or ("bfloat16" in name and not has_native_bfloat16()):
+                continue
+            for pixels in pictures:
+                inputs = {"image": tf.constant(pixels[None].repeat(batch, 0))}
+                if name == "serving_bytes":
+                    files = tf.stack([tf.io.encode_png(pixels)] * batch)
+                    inputs = {"image_bytes": files, "mpp": tf.constant([4.0])}
+                each = seconds(partial(signature, **inputs)) / batch
+                yield f"{export.name} {name}, {len(pixels)} px", each

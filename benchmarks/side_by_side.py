@@ -16,6 +16,7 @@ from glomkeras.data.dataset import Case, load_labelled
 from glomkeras.evaluation.metrics import Tally, compare
 from glomkeras.machine import cores, cpu_facts
 
+COMMAND = Path(sys.executable).with_name("glomkeras")
 PEER = Path(__file__).parent / "peer"
 # In a process of its own, because a child's peak memory starts at its parent's.
 DUMP_WEIGHTS = (
@@ -58,19 +59,22 @@ def main(
         measure([sys.executable, "-c", DUMP_WEIGHTS, weights])
         commands: dict[str, list[object]] = {
             "peer": [peer_python, PEER / "peer_segment.py", peer_weights],
-            "glomkeras": [Path(sys.executable).with_name("glomkeras"), "segment", "--out"],
+            "glomkeras": [COMMAND, "segment", "--out"],
             "glomkeras in PyTorch": [peer_python, PEER / "compact_in_torch.py", weights],
         }
         slides = [case.row.image for case in cases]
         # They take turns, so that a change in the machine's speed hits all alike.
         rounds = [
-            {name: measure([*it, Path(scratch, name), *slides]) for name, it in commands.items()}
-            for _ in range(repeats)
+            {
+                name: measure([*it, Path(scratch, name, str(turn)), *slides])
+                for name, it in commands.items()
+            }
+            for turn in range(repeats)
         ]
         rows = [
             {"what": name, "seconds": statistics.median(seconds)}
             | {"fastest": min(seconds), "slowest": max(seconds), "peak_gb": max(memory)}
-            | score(Path(scratch, name), cases)
+            | score(Path(scratch, name, "0"), cases)
             for name in commands
             for seconds, memory in [zip(*(it[name] for it in rounds), strict=True)]
         ]

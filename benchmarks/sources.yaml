@@ -1,4 +1,4 @@
-# Table 1 of Kupferschmidt et al. (2021), at a small and equal budget.
+# Table 1 of Kupferschmidt et al. (2021), at a small and equal budget: about an hour.
 # glomkeras study benchmarks/sources.yaml --dataset DATA_FOLDER/patches/pcam --out DIR
 # For the paper's own, use the configs paper-jigsaw, paper-rotation and paper-classifier, with no
 # steps or settings.
@@ -14,7 +14,7 @@ methods:
     pretrain: &jigsaw
       method: jigsaw
       init: random
-      steps: 250
+      steps: 400
       settings: [network=compact-fixed, patches.size=64]
     train: *train
   jigsaw-colon: {source: colon, pretrain: *jigsaw, train: *train}
