@@ -70,7 +70,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="glomkeras")
 def main() -> None:
     """Segment glomeruli in kidney slides, and train your own segmenter. Research use only."""
-    # Our own threads keep the cores busy. OpenCV's would only spin beside them.
+    # Our own threads keep the cores busy. OpenCV's and NumPy's would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     gc.set_threshold(100_000)  # at the default, collecting takes a fifth of the start
     prefer_onednn()
