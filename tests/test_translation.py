@@ -71,7 +71,9 @@ def test_slides_and_pictures_are_translated_both_ways(translator, two_stains, tm
     with pytest.raises(SlideError, match="exists"):
         glomkeras.translate(picture, picture.parent, **options)
     assert picture.read_bytes() == before
-    assert not list(tmp_path.rglob("*partial*"))
+    assert list(tmp_path.rglob(".*")) == [tmp_path / ".translated"]
+    records = {it.name for it in (tmp_path / ".translated").iterdir()}
+    assert records == {f"{pink.name}.json", "a.png.json"}
 
     made = file.stat().st_mtime_ns
     assert glomkeras.translate(picture, tmp_path, **options) == [file]
