@@ -1,6 +1,6 @@
 """Run a model over a slide's tissue, tile by tile, keeping only what it finds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -46,16 +46,21 @@ def find_fragments(
         return _cut_out(scaled, core, least)
 
     cores = list(_tissue_tiles(extent, tissue, model.mpp, tile or model.tiling.tile))
-    fragments = []
+    return [it for found in over_tiles(work, cores, slide.path.name) for it in found]
+
+
+def over_tiles[Result](
+    work: Callable[[Box], Result], tiles: Sequence[Box], name: str
+) -> Generator[Result]:
+    """Each tile's result in turn, under a progress bar of this name."""
     workers = ThreadPoolExecutor(_TILES_AT_ONCE)
     try:
-        with progress_bar(slide.path.name, len(cores)) as bar:
-            for found in workers.map(work, cores):
-                fragments += found
+        with progress_bar(name, len(tiles)) as bar:
+            for result in workers.map(work, tiles, buffersize=4 * _TILES_AT_ONCE):
                 bar.update()
+                yield result
     finally:
         workers.shutdown(cancel_futures=True)
-    return fragments
 
 
 def predict_tile(slide: Slide, model: Model, core: Box) -> tuple[np.ndarray, np.ndarray]:

@@ -1,9 +1,11 @@
 """`translate`: images in; the same images, in another stain, out."""
 
 import glob
+import math
 import shutil
 from collections.abc import Iterable, Sequence
-from itertools import count
+from contextlib import closing
+from itertools import batched, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,8 +16,8 @@ from PIL import Image
 
 from glomkeras.errors import OutputError, SlideError
 from glomkeras.files import PathLike, read_record, stamp, write_record
-from glomkeras.inference.tiling import predict_tile
-from glomkeras.progress import log, progress_bar
+from glomkeras.inference.tiling import over_tiles, predict_tile
+from glomkeras.progress import log
 from glomkeras.serving.translator import Translator, load_translator
 from glomkeras.slides.box import Box
 from glomkeras.slides.listing import PICTURE_SUFFIXES, list_images
@@ -106,15 +108,20 @@ def _translate_one(slide: Slide, translator: Translator, file: Path) -> None:
 def _write_tint(slide: Slide, translator: Translator, file: Path) -> None:
     """What the translation adds to the slide's grey, halved and around 128 to fit in a byte."""
     extent, tile = slide.extent(translator.mpp), translator.tiling.tile
-    shape = (extent.height, extent.width, 3)
-    tint = tifffile.memmap(file, shape=shape, dtype=np.uint8, photometric="rgb", rowsperstrip=16)
+
+    def tint(core: Box) -> np.ndarray:
+        original, translated = predict_tile(slide, translator, core)
+        return cv2.addWeighted(translated, 0.5, _grey(original), -0.5, 128)
+
     cores = [cell.overlap(extent) for cell in extent.cells(tile, tile)]
-    with progress_bar(slide.path.name, len(cores)) as bar:
-        for core in cores:
-            original, translated = predict_tile(slide, translator, core)
-            tint[core.within(extent)] = cv2.addWeighted(translated, 0.5, _grey(original), -0.5, 128)
-            bar.update()
-    tint.flush()
+    tiles = over_tiles(tint, cores, slide.path.name)
+    # Not through a memory map, which would meet a full disk with a bus error.
+    with closing(tiles), tifffile.TiffWriter(file, bigtiff=True) as writer:
+        bands = map(np.hstack, batched(tiles, math.ceil(extent.width / tile), strict=True))
+        shape = (extent.height, extent.width, 3)
+        writer.write(
+            map(bytes, bands), shape=shape, dtype=np.uint8, photometric="rgb", rowsperstrip=tile
+        )
 
 
 def _grey(pixels: np.ndarray) -> np.ndarray:
