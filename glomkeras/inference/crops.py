@@ -26,31 +26,32 @@ def cut_crop(slide: Slide, outline: Area) -> np.ndarray:
     return crop
 
 
-def encoded_crops(slide: Slide, outlines: Sequence[Area]) -> list[bytes]:
-    """As PNG, so that a classifier learns from the very pixels that it will be given."""
+def examine_crops(
+    slide: Slide, outlines: Sequence[Area], classifier: Classifier | None, *, keep: bool
+) -> tuple[list[Row], list[bytes]]:
+    """Each one's `class` and `class_probability`, given a classifier, and its file, if kept."""
 
-    def encoded(outline: Area) -> bytes:
-        pixels = cv2.cvtColor(cut_crop(slide, outline), cv2.COLOR_RGB2BGR)
-        return cv2.imencode(".png", pixels)[1].tobytes()
+    def examine(batch: Sequence[Area]) -> tuple[list[Row], list[bytes]]:
+        crops = [cut_crop(slide, outline) for outline in batch]
+        return _classes(crops, classifier) if classifier else [], [_png(it) for it in crops if keep]
 
-    with ThreadPoolExecutor(cores()) as workers:
-        return list(workers.map(encoded, outlines))
+    rows, files = [], []
+    if classifier or keep:
+        batches = batched(outlines, classifier.batch if classifier else 1, strict=False)
+        with ThreadPoolExecutor(cores()) as workers:
+            for classes, pictures in workers.map(examine, batches):
+                rows += classes
+                files += pictures
+    return rows, files
 
 
-def classify_glomeruli(slide: Slide, outlines: Sequence[Area], classifier: Classifier) -> list[Row]:
-    """Each one's `class`, and its `class_probability`."""
+def _png(crop: np.ndarray) -> bytes:
+    """Lossless, so that a classifier learns from the very pixels that it will be given."""
+    return cv2.imencode(".png", cv2.cvtColor(crop, cv2.COLOR_RGB2BGR))[1].tobytes()
 
-    def predict(batch: Sequence[Area]) -> np.ndarray:
-        crops = [resized(cut_crop(slide, outline), classifier.size) for outline in batch]
-        return classifier.predict(np.stack(crops))
 
-    with ThreadPoolExecutor(cores()) as workers:
-        batches = workers.map(predict, batched(outlines, classifier.batch, strict=False))
-        return [
-            {
-                "class": classifier.classes[it.argmax()],
-                "class_probability": round(it.max().item(), 3),
-            }
-            for batch in batches
-            for it in batch
-        ]
+def _classes(crops: Sequence[np.ndarray], classifier: Classifier) -> list[Row]:
+    return [
+        {"class": classifier.classes[it.argmax()], "class_probability": round(it.max().item(), 3)}
+        for it in classifier.predict(np.stack([resized(it, classifier.size) for it in crops]))
+    ]

@@ -18,7 +18,7 @@ from glomkeras.data.manifest import Row
 from glomkeras.errors import DatasetError, SlideError
 from glomkeras.files import PathLike, stamp
 from glomkeras.inference.census import MEASUREMENTS, shares, take_census, totals
-from glomkeras.inference.crops import classify_glomeruli, encoded_crops
+from glomkeras.inference.crops import examine_crops
 from glomkeras.inference.inputs import Shard, list_inputs
 from glomkeras.inference.objects import Glomerulus, assemble
 from glomkeras.inference.rasters import write_mask, write_probability
@@ -155,8 +155,8 @@ def _segment_one(job: _Job, name: str, request: dict[str, Any], results: Results
         glomeruli = list(compress(glomeruli, holds(drawn, [it.outline for it in glomeruli])))
     outlines = [it.outline for it in glomeruli]
     census = take_census(glomeruli, regions, tissue, slide)
+    classes, crops = examine_crops(slide, outlines, classifier, keep=results.crops)
     if classifier:
-        classes = classify_glomeruli(slide, outlines, classifier)
         rows = [a | b for a, b in zip(census.glomeruli, classes, strict=True)]
         census = replace(census, glomeruli=rows, classes=shares(rows, classifier.classes))
     shapes = list(map(_shape, outlines, census.glomeruli, strict=True))
@@ -179,7 +179,6 @@ def _segment_one(job: _Job, name: str, request: dict[str, Any], results: Results
         "stain": row.stain,
     } | ({"classifier": classifier.fingerprint} if classifier else {})
     views = draw_views(slide, outlines, regions)
-    crops = encoded_crops(slide, outlines) if results.crops else []
     results.write(name, slide.path, request, summary, census, views, contents, crops)
     return summary
 
