@@ -2,16 +2,16 @@
 
 import gc
 import hashlib
-from collections.abc import Callable
-from functools import cache, partial
+from abc import ABC, abstractmethod
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from glomkeras.data.class_folders import split_folders
 from glomkeras.data.dataset import load_labelled, load_train_images
 from glomkeras.errors import DatasetError, RecipeError, TrainingError
 from glomkeras.evaluation.evaluate_classifier import scored_classes
-from glomkeras.files import PathLike, read_record
+from glomkeras.files import read_record
 from glomkeras.progress import log
 from glomkeras.recipes.loading import (
     budget_of,
@@ -21,19 +21,20 @@ from glomkeras.recipes.loading import (
     load_translator_recipe,
 )
 from glomkeras.studies.plan import Cell, Plan, Pretraining, Training, Translation
+from glomkeras.studies.summary import CLASSIFYING, SEGMENTING, Measures
 from glomkeras.training.pretrain import pretrain
 from glomkeras.training.train import train
 from glomkeras.training.train_classifier import load_classes, train_classifier
 from glomkeras.training.train_translator import train_translator
 
 
-class Runs:
-    """`home` is the folder of the study's config, and `dataset` replaces the one in it."""
+class Runs(ABC):
+    """`home` is the folder of the study's config."""
 
-    def __init__(self, plan: Plan, home: Path, dataset: PathLike | None, out: Path) -> None:
-        self._plan, self._home, self._out = plan, home, out
-        self.dataset = Path(dataset or home / plan.dataset)
-        self.classifies = self.dataset.is_dir()
+    measures: ClassVar[Measures]
+
+    def __init__(self, plan: Plan, home: Path, dataset: Path, out: Path) -> None:
+        self._plan, self._home, self.dataset, self._out = plan, home, dataset, out
         self._encoder = cache(self._pretrain)
 
     def check(self) -> None:
@@ -43,43 +44,6 @@ class Runs:
                 load_pretraining_recipe(method.pretrain.method, **self._recipe(method.pretrain))
             if not (source := self._beside(method.source)).exists():
                 raise DatasetError(f"{source} does not exist.")
-        if self.classifies:
-            self._check_classifiers()
-        else:
-            self._check_segmenters()
-
-    def _check_classifiers(self) -> None:
-        plan = self._plan
-        if not split_folders(self.dataset):
-            raise DatasetError(f"The study needs train and {plan.split} folders in {self.dataset}.")
-        for cell in plan.cells():
-            method = plan.methods[cell.method]
-            if plan.translators or cell.validated or method.train.stain or "%" in cell.labels:
-                raise RecipeError(
-                    "A study of classifiers takes counts of `labels`, "
-                    "and no `translators`, `validated` or `stain`."
-                )
-            load_classifier_recipe(**self._recipe(method.train))
-        for name, labels in {(plan.methods[it.method].dataset, it.labels) for it in plan.cells()}:
-            classes = load_classes(self._beside(name), int(labels), 0)["training"]
-            scored_classes(self.dataset, plan.split, list(classes))
-
-    def _check_segmenters(self) -> None:
-        plan = self._plan
-        for method in plan.methods.values():
-            load_recipe(**self._recipe(method.train))
-            load_train_images(self._beside(method.dataset), method.train.stain)
-        for it in plan.translators.values():
-            load_translator_recipe(**self._recipe(it), source=it.source, target=it.target)
-            for stain in (it.source, it.target):
-                load_train_images(self.dataset, stain)
-        validated = (plan.methods[cell.method] for cell in plan.cells() if cell.validated)
-        needed = {(self._beside(method.dataset), "validation") for method in validated}
-        for dataset, split in [(self.dataset, plan.split), *needed]:
-            if not load_labelled(dataset, [split]):
-                raise DatasetError(
-                    f"The study needs labelled {split} rows, and {dataset} has none."
-                )
 
     def translators(self) -> list[Path]:
         return [
@@ -96,25 +60,26 @@ class Runs:
         if method.udagan:
             options["translators"] = self.translators()
         options |= {"freeze_encoder": cell.frozen, "seed": cell.seed}
-        learn: Callable[..., Path]
-        if self.classifies:
-            del options["stain"]
-            learn, fixed = partial(train_classifier, per_class=int(cell.labels)), []
-        else:
-            learn, fixed = partial(train, labels=cell.labels), ["validation=ignore"]
         runs, failure = [], None
         for name, settings in cell.candidates().items():
             gc.collect()  # the last run's graphs and caches are held in cycles
-            options["settings"] = [*method.train.settings, *fixed, *settings]
             folder = self._out / "runs" / cell.method / name
             try:
-                runs.append(learn(self._beside(method.dataset), folder, **options))
+                runs.append(
+                    self._learn(self._beside(method.dataset), folder, cell, options, settings)
+                )
             except TrainingError as error:  # a search includes rates that diverge
                 log.warning("%s: %s", name, error)
                 failure = error
         if failure and not runs:
             raise failure
         return min(runs, key=lambda run: read_record(run / "run.json")["result"]["kept_loss"])
+
+    @abstractmethod
+    def _learn(
+        self, data: Path, out: Path, cell: Cell, options: dict[str, Any], settings: list[str]
+    ) -> Path:
+        """`settings` are the cell's, and come after the method's own in `options`."""
 
     def _pretrain(self, asked: Pretraining, source: str | None) -> Path:
         digest = hashlib.sha256((asked.model_dump_json() + (source or "")).encode()).hexdigest()[:6]
@@ -137,3 +102,59 @@ class Runs:
         if options.get("init") not in (None, "shipped", "imagenet", "random"):
             options["init"] = self._home / options["init"]
         return options
+
+
+class SegmenterRuns(Runs):
+    measures = SEGMENTING
+
+    def check(self) -> None:
+        super().check()
+        plan = self._plan
+        for method in plan.methods.values():
+            load_recipe(**self._recipe(method.train))
+            load_train_images(self._beside(method.dataset), method.train.stain)
+        for it in plan.translators.values():
+            load_translator_recipe(**self._recipe(it), source=it.source, target=it.target)
+            for stain in (it.source, it.target):
+                load_train_images(self.dataset, stain)
+        validated = (plan.methods[cell.method] for cell in plan.cells() if cell.validated)
+        needed = {(self._beside(method.dataset), "validation") for method in validated}
+        for dataset, split in [(self.dataset, plan.split), *needed]:
+            if not load_labelled(dataset, [split]):
+                raise DatasetError(
+                    f"The study needs labelled {split} rows, and {dataset} has none."
+                )
+
+    def _learn(
+        self, data: Path, out: Path, cell: Cell, options: dict[str, Any], settings: list[str]
+    ) -> Path:
+        options = options | {"settings": [*options["settings"], "validation=ignore", *settings]}
+        return train(data, out, labels=cell.labels, **options)
+
+
+class ClassifierRuns(Runs):
+    measures = CLASSIFYING
+
+    def check(self) -> None:
+        super().check()
+        plan = self._plan
+        if not split_folders(self.dataset):
+            raise DatasetError(f"The study needs train and {plan.split} folders in {self.dataset}.")
+        for cell in plan.cells():
+            method = plan.methods[cell.method]
+            if plan.translators or cell.validated or method.train.stain or "%" in cell.labels:
+                raise RecipeError(
+                    "A study of classifiers takes counts of `labels`, "
+                    "and no `translators`, `validated` or `stain`."
+                )
+            load_classifier_recipe(**self._recipe(method.train))
+        for name, labels in {(plan.methods[it.method].dataset, it.labels) for it in plan.cells()}:
+            classes = load_classes(self._beside(name), int(labels), 0)["training"]
+            scored_classes(self.dataset, plan.split, list(classes))
+
+    def _learn(
+        self, data: Path, out: Path, cell: Cell, options: dict[str, Any], settings: list[str]
+    ) -> Path:
+        options = options | {"settings": [*options["settings"], *settings]}
+        del options["stain"]
+        return train_classifier(data, out, per_class=int(cell.labels), **options)

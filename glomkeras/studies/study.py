@@ -9,8 +9,8 @@ from glomkeras.files import PathLike, read_record, write_record
 from glomkeras.progress import log
 from glomkeras.recipes.loading import read_config, validated
 from glomkeras.studies.plan import Plan
-from glomkeras.studies.runs import Runs
-from glomkeras.studies.summary import CLASSIFYING, SEGMENTING, write_summary
+from glomkeras.studies.runs import ClassifierRuns, SegmenterRuns
+from glomkeras.studies.summary import write_summary
 from glomkeras.training.cluster import in_cluster
 
 
@@ -29,13 +29,14 @@ def study(
     if in_cluster():
         raise RecipeError("A study runs on one machine: unset TF_CONFIG.")
     plan, out = validated(Plan, read_config(config), config), Path(out)
-    runs = Runs(plan, Path(config).parent, dataset, out)
+    home = Path(config).parent
+    dataset = Path(dataset or home / plan.dataset)
+    runs = (ClassifierRuns if dataset.is_dir() else SegmenterRuns)(plan, home, dataset, out)
     runs.check()
     record = out / "study.json"
     if not record.exists() and any(out.glob("[!.]*")):
         raise OutputError(f"{out} holds other files: choose a new or empty folder for the study.")
     write_record(record, {"config": plan.model_dump(mode="json", exclude_none=True)})
-    measures = CLASSIFYING if runs.classifies else SEGMENTING
     rows, failures, cells = [], [], plan.cells()
     for number, cell in enumerate(cells, 1):
         about = f"{cell.variant}; {cell.labels} labels; seed {cell.seed}"
@@ -47,14 +48,12 @@ def study(
             failures.append(f"{about}: {error}")
             continue
         folder = run / ("evaluation-mds1" if cell.mds1 else "evaluation")
-        scores = evaluate(
-            runs.dataset, folder, model=run, translators=translators, split=plan.split
-        )
+        scores = evaluate(dataset, folder, model=run, translators=translators, split=plan.split)
         row = {key: it for key, it in cell._asdict().items() if key != "search"}
-        row |= {it: scores[0][it] for it in measures.scores} | _facts(run)
+        row |= {it: scores[0][it] for it in runs.measures.scores} | _facts(run)
         row |= {"run": run.relative_to(out).as_posix()} | _by_stain(scores)
         rows.append({"variant": cell.variant} | row)
-        write_summary(rows, measures, out)
+        write_summary(rows, runs.measures, out)
     if failures:
         raise TrainingError("\n".join(failures))
     return rows
