@@ -1,6 +1,7 @@
 """Write files so that each is whole or absent, and read back the versioned ones."""
 
 import csv
+import io
 import json
 import os
 import shutil
@@ -8,7 +9,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from glomkeras.errors import GlomkerasError, OutputError
 
@@ -45,6 +46,13 @@ def require_own_files(record: Path, *others: Path) -> None:
     """A command writes its record first, so without one the other files are somebody else's."""
     if not record.exists() and (found := next(filter(Path.exists, others), None)):
         raise OutputError(f"{found} would be overwritten: choose another --out.")
+
+
+def read_at_most(file: IO[bytes] | io.BufferedIOBase, most: int) -> bytes:
+    """All of an open file, or a ValueError that says why not."""
+    if len(content := file.read(most + 1)) > most:
+        raise ValueError(f"it holds over {most // 10**6} MB")
+    return content
 
 
 def write_bytes(path: Path, content: bytes) -> None:

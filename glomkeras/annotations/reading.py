@@ -21,6 +21,7 @@ from glomkeras.annotations.masks import read_mask
 from glomkeras.annotations.qupath import read_qupath
 from glomkeras.annotations.shapes import Frame, Shape
 from glomkeras.errors import DatasetError
+from glomkeras.files import read_at_most
 from glomkeras.tables import read_table
 
 MOST_BYTES = 200_000_000  # of text, once unpacked
@@ -55,9 +56,7 @@ def _shapes(path: Path, frame: Frame | None) -> Iterable[Shape]:
         magic = file.peek(4)
         if magic.startswith(_TIFFS + _PICTURES):
             return read_mask(path, frame, tiff=magic.startswith(_TIFFS))
-        content = _unpacked(file, magic).read(MOST_BYTES + 1)
-    if len(content) > MOST_BYTES:
-        raise ValueError(f"it holds over {MOST_BYTES // 10**6} MB")
+        content = read_at_most(_unpacked(file, magic), MOST_BYTES)
     first = content[:1024].lstrip(_BEFORE_TEXT)[:1]
     if first == b"<":
         return _from_xml(content, frame)

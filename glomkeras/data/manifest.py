@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from glomkeras.errors import DatasetError
-from glomkeras.files import require_known_format
+from glomkeras.files import read_at_most, require_known_format
 from glomkeras.tables import read_table
 
 SPLITS = ("train", "validation", "test")
@@ -65,13 +65,15 @@ def read_manifest(path: Path) -> tuple[list[Row], list[str]]:
 def _read_table(path: Path, faults: list[str]) -> list[tuple[int, dict[str, str]]]:
     """(line number, cells by column). The header is the first line with an `image` cell."""
     try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise DatasetError(f"{path} is no manifest: it holds over {_MOST_BYTES // 10**6} MB.")
-        table = read_table(text := path.read_text(encoding="utf-8-sig"), ["image"])
+        with path.open("rb") as file:
+            text = read_at_most(file, _MOST_BYTES).decode("utf-8-sig")
+        table = read_table(text, ["image"])
     except OSError as error:
         raise DatasetError(f"{path} cannot be read: {error.strerror}.") from error
     except (UnicodeDecodeError, csv.Error) as error:
         raise DatasetError(f'{path} is not UTF-8 text: save it as "CSV UTF-8".') from error
+    except ValueError as error:
+        raise DatasetError(f"{path} is no manifest: {error}.") from error
     if "\0" in text:
         raise DatasetError(f'{path} holds NUL characters: save it as "CSV UTF-8".')
     if not table:

@@ -11,7 +11,7 @@ import yaml
 from pydantic import ValidationError
 
 from glomkeras.errors import RecipeError
-from glomkeras.files import PathLike, require_known_format
+from glomkeras.files import PathLike, read_at_most, require_known_format
 from glomkeras.recipes.classifier import ClassifierRecipe
 from glomkeras.recipes.common import Section
 from glomkeras.recipes.pretraining import METHODS, PretrainingRecipe
@@ -93,10 +93,11 @@ def read_config(config: PathLike) -> dict[str, Any]:
     file = built_in[str(config)] if config in names else Path(config)
     if not file.is_file():
         raise RecipeError(f"The config {config} is no file, and none of {', '.join(names)}.")
-    with file.open("rb") as opened:
-        text = opened.read(_MOST_BYTES + 1)
-    if len(text) > _MOST_BYTES:
-        raise RecipeError(f"{config} is no config: it holds over {_MOST_BYTES // 10**6} MB.")
+    try:
+        with file.open("rb") as opened:
+            text = read_at_most(opened, _MOST_BYTES)
+    except ValueError as error:
+        raise RecipeError(f"{config} is no config: {error}.") from error
     content = _parse_yaml(text, config) or {}
     if not isinstance(content, dict):
         raise RecipeError(f"{config} must hold `key: value` lines.")
