@@ -25,7 +25,7 @@ def choose_strategy() -> tf.distribute.Strategy:
 
 def on_every_machine(value: float) -> list[float]:
     """The value that each one gives here. It waits for them all."""
-    if not in_cluster():
+    if not isinstance(choose_strategy(), tf.distribute.MultiWorkerMirroredStrategy):
         return [value]
     return _gather(tf.constant([value], tf.float64)).numpy().tolist()
 

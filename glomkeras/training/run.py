@@ -60,6 +60,7 @@ class Run:
             "seconds": 0,
             "result": None,
         }
+        self._require_own_folder()
 
     @property
     def model(self) -> Path:
@@ -93,7 +94,6 @@ class Run:
         return self._record["result"] is not None
 
     def __enter__(self) -> Self:
-        self._require_own_folder()
         with ExitStack() as stack:
             if not leads():
                 self._move_to(Path(stack.enter_context(TemporaryDirectory())))

@@ -64,9 +64,6 @@ def train_classifier(
     classes, held_out = labelled["training"], labelled["validation"]
     training = ClassBatches(classes, recipe, seed)
     validation = ClassBatches(held_out, recipe, 0) if any(held_out.values()) else None
-    if not Path(out, "model").exists():
-        for batches in filter(None, [training, validation]):
-            batches.read_all()
     counts = {use: {"pictures": sum(map(len, it.values()))} for use, it in labelled.items()}
     news = (
         f"Training from {recipe.init} weights. Labels used: "
@@ -74,7 +71,11 @@ def train_classifier(
         + f", and {counts['validation']['pictures']} more for validation."
     )
     request = describe_request(recipe, seed, fingerprint_classes(labelled), start)
-    with Run(Path(out), request, counts, started) as run:
+    run = Run(Path(out), request, counts, started)
+    if not run.finished:  # before the folder is made, so that a damaged picture leaves nothing
+        for batches in filter(None, [training, validation]):
+            batches.read_all()
+    with run:
         if trainer := launch(run, recipe, seed, start, news):
             from glomkeras.training.classifier import fit_classifier
 
