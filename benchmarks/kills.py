@@ -19,7 +19,7 @@ from glomkeras.serving.saved_model import read_weights
 # With a checkpoint every second, so that kills hit one being written.
 _MAIN = (
     "from glomkeras.cli.main import main; import sys\n"
-    "if 'train' in sys.argv[1]:\n"
+    "if 'train' in sys.argv[1] or sys.argv[1] == 'study':\n"
     "    import glomkeras.training.fit as fit; fit.CHECKPOINT_SECONDS = 1\n"
     "main()"
 )
@@ -31,7 +31,16 @@ _COMMANDS = [
     f"train-classifier classes --init shipped --steps 100 {_SMALL}",
     "segment slides --format qupath --format mask --crops",
     "translate slides --translator train-translator-whole",
+    "classify classes --model train-classifier-whole",
+    "evaluate slides/dataset.csv --split train",
+    "export train-whole",
+    "study study.yaml",
 ]
+_STUDY = """
+dataset: slides/dataset.csv
+methods: {plain: {train: {config: supervised, steps: 40, settings: [patches.size=64]}}}
+grids: [{labels: [2, 4]}]
+"""
 
 
 def call(arguments: list[str], seconds: float | None) -> bool:
@@ -45,9 +54,9 @@ def call(arguments: list[str], seconds: float | None) -> bool:
 
 
 def difference(whole: Path, broken: Path) -> str:
-    if (whole / "model").exists():
-        first, second = (read_weights(it / "model") for it in (whole, broken))
-        return f"weights by {max(np.abs(first[it] - second[it]).max() for it in first):.1g}"
+    if models := [it.parent.relative_to(whole) for it in whole.rglob("saved_model.pb")]:
+        pairs = [(read_weights(whole / it), read_weights(broken / it)) for it in models]
+        return f"weights by {max(np.abs(a[it] - b[it]).max() for a, b in pairs for it in a):.1g}"
     files = [it.relative_to(whole) for it in whole.rglob("[!.]*") if it.is_file()]
     files = [it for it in files if not it.parts[0].startswith(".")]
     unlike = sum((whole / it).read_bytes() != (broken / it).read_bytes() for it in files)
@@ -64,6 +73,7 @@ def draw_inputs() -> None:
     Path("stains.csv").write_text(
         "image,stain\nslides/synthetic-1.tiff,synthetic\nslides/synthetic-2.tiff,other\n"
     )
+    Path("study.yaml").write_text(_STUDY)
     for number, picture in enumerate(np.random.default_rng(0).integers(0, 256, (8, 64, 64, 3))):
         (folder := Path("classes", str(number % 2))).mkdir(parents=True, exist_ok=True)
         Image.fromarray(picture.astype(np.uint8)).save(folder / f"{number}.png")
@@ -78,10 +88,12 @@ def main(kills: int, seed: int) -> None:
         draw_inputs()
         for name, *arguments in map(str.split, _COMMANDS):
             whole, broken, began = Path(f"{name}-whole"), Path(f"{name}-broken"), time.monotonic()
-            call([name, *arguments, f"--out={whole}"], None)
-            took, again = time.monotonic() - began, [name, *arguments, f"--out={broken}"]
-            killed = sum(not call(again, took * draw.uniform(0.3, 0.7)) for _ in range(kills))
-            call(again, None)
+            file = "labels.csv" * (name == "classify")
+            call([name, *arguments, f"--out={whole / file}"], None)
+            took, killed = time.monotonic() - began, 0
+            again = [name, *arguments, f"--out={broken / file}"]
+            while not call(again, took * draw.uniform(0.3, 0.7) if killed < kills else None):
+                killed += 1
             rows.append({"command": name, "kills": killed, "differ": difference(whole, broken)})
     click.echo(format_table(rows))
 

@@ -46,8 +46,16 @@ _OTHERS = [
     "check data/hubmap.csv",
     "dataset data/hubmap --out i.csv --coverage complete",
     f"convert {LARGE.with_suffix('.geojson')} --out j.xml",
+    "study study.yaml --out study",
+    "demo --out demo",
     *(f"export {it} --out exports/{it}" for it in ("run", "simclr", "translator", "classifier")),
 ]
+_STUDY = """
+dataset: data/hubmap.csv
+split: validation
+methods: {plain: {train: {config: supervised, steps: 100}}}
+grids: [{labels: [6, 30]}]
+"""
 
 
 def profile(command: str) -> dict[str, object]:
@@ -88,6 +96,7 @@ def main(data: str, minutes: float, peer: tuple[str, str] | None) -> None:
         Path("data").symlink_to(data)
         with glomkeras.Slide(SMALL) as slide:
             Image.fromarray(slide.read(Box(512, 512, 256, 256), 4)).save("picture.png")
+        Path("study.yaml").write_text(_STUDY)
         commands = [*(f"{it} --minutes {minutes}" for it in _TRAINING), *_OTHERS]
         click.echo(format_table([profile(it) for it in commands]))
         if peers:
