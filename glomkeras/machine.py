@@ -33,6 +33,15 @@ def has_native_bfloat16() -> bool:
     return _has("avx512_bf16") and _uses_onednn()
 
 
+def has_cuda() -> bool:
+    """Whether TensorFlow may find an NVIDIA GPU, for which it needs this library of the driver."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
 def prefer_onednn() -> None:
     """TensorFlow leaves oneDNN off on a CPU with AVX2 alone, though it is quicker there too.
 

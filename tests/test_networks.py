@@ -1,11 +1,14 @@
 import keras
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from glomkeras.errors import ModelError
 from glomkeras.networks.build import build_encoder, build_network
 from glomkeras.networks.convolution import Convolution
 from glomkeras.networks.weights import assign_weights, named_weights
+from glomkeras.networks.winograd import winograd_conv2d
 from glomkeras.objectives.segmentation import Segmentation
 
 RANDOM = np.random.default_rng(0)
@@ -50,6 +53,18 @@ def test_convolution_equals_keras_s_separate_layers(training, stride, width):
     expected = np.maximum(theirs(inputs, training=training) + shortcut, 0)
     np.testing.assert_allclose(ours(inputs, shortcut, training=training), expected, atol=1e-4)
     np.testing.assert_allclose(ours.get_weights()[3:], theirs.get_weights()[3:], rtol=0.01)
+
+
+@settings(max_examples=10)
+@given(st.integers(1, 3), st.integers(1, 13), st.integers(1, 13))
+def test_winograd_s_convolution_is_the_plain_sum(batch, height, width):
+    inputs = RANDOM.normal(size=(batch, height, width, 3)).astype(np.float32)
+    kernel = RANDOM.normal(size=(3, 3, 3, 2)).astype(np.float32)
+    padded = np.pad(inputs, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    expected = sum(
+        padded[:, y : y + height, x : x + width] @ kernel[y, x] for y, x in np.ndindex(3, 3)
+    )
+    np.testing.assert_allclose(winograd_conv2d(inputs, kernel), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(("name", "side"), [("compact-hr", 50), ("unet", 188)])

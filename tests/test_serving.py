@@ -9,6 +9,7 @@ import glomkeras
 from glomkeras.networks.build import build_network
 from glomkeras.networks.weights import assign_weights
 from glomkeras.recipes.loading import load_recipe
+from glomkeras.serving import model as serving
 from glomkeras.serving.saved_model import read_weights
 
 PROLOGUE = "import sys, numpy as np; folder, file = sys.argv[1:]; images = np.load(file)\n"
@@ -20,6 +21,9 @@ probability = model.signatures["serving_default"](image=images)["probability"]
 np.save(file, probability)
 # Keras's TFSMLayer calls the function of that name, which was once traced in bfloat16.
 np.testing.assert_allclose(model.serving_default(images)["probability"], probability, atol=1e-5)
+quicker = model.signatures["serving_winograd"](image=images)["probability"]
+np.testing.assert_allclose(quicker, probability, atol=1e-4)
+assert not np.array_equal(quicker, probability)
 assert "glomkeras" not in sys.modules
 """,
     "session loader": """
@@ -61,6 +65,29 @@ def test_any_height_and_width(run, height, width):
     probability = glomkeras.load_model(run).predict(images)
     assert probability.shape == (2, height, width)
     assert ((probability >= 0) & (probability <= 1)).all()
+
+
+@pytest.mark.parametrize(
+    ("version", "bfloat16", "cuda", "signature"),
+    [
+        ("2", True, False, "serving_bfloat16"),
+        ("2", False, False, "serving_winograd"),
+        ("2", False, True, "serving_default"),
+        ("1", False, False, "serving_default"),
+    ],
+)
+def test_the_signature_suits_the_machine(monkeypatch, version, bfloat16, cuda, signature):
+    opened = []
+    monkeypatch.setattr(serving, "has_native_bfloat16", lambda: bfloat16)
+    monkeypatch.setattr(serving, "has_cuda", lambda: cuda)
+    monkeypatch.setattr(
+        serving,
+        "open_signature",
+        lambda _, name, __: opened.append(name) or (lambda it: it[..., 0]),
+    )
+    model = glomkeras.load_model(glomkeras.load_model().folder.with_name(version))
+    model.predict(np.zeros((2, 16, 16, 3), np.uint8))
+    assert opened == [signature]
 
 
 def test_versions_count_up_and_the_newest_is_used(exported, tmp_path):

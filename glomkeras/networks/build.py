@@ -102,11 +102,11 @@ def _encode(architecture: Architecture) -> tuple[KerasTensor, KerasTensor, list[
         planes = Brightness(name="brightness", autocast=False)(images)
     standardisation = LocalStandardisation if architecture.local else FixedStandardisation
     x = standardisation(name="standardisation", autocast=False)(planes)
-    inputs = {"": _joined([x] * 3) if architecture.grey else x}
+    inputs = {"": x}
     if architecture.by_dye:
         inputs = {prefix: x[..., i : i + 1] for i, prefix in enumerate(DYE_PREFIXES)}
     branches = [
-        resnet_features(it, architecture.blocks, prefix)
+        resnet_features(it, architecture.blocks, prefix, grey=architecture.grey)
         if architecture.blocks
         else unet_features(it, prefix, normalised=architecture.normalised)
         for prefix, it in inputs.items()

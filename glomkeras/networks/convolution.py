@@ -5,6 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from glomkeras.networks.winograd import LEAST_CHANNELS, winograd_conv2d
+
 _EPSILON = 1e-5  # PyTorch's, which the ImageNet weights were trained with
 _MOMENTUM = 0.9  # runs are short, so the moving statistics must follow quickly
 
@@ -22,6 +24,10 @@ class Convolution(keras.layers.Layer):
         normalised: batch norm (over all replicas) instead of a bias.
         activated: end with a ReLU.
         initializer: of the kernel.
+        copies: work as if on this many copies of a one-plane input, at the cost of one.
+
+    Attributes:
+        winograd: compute by `winograd_conv2d`. Set it only if the layer `suits_winograd`.
     """
 
     def __init__(
@@ -34,12 +40,13 @@ class Convolution(keras.layers.Layer):
         normalised: bool = True,
         activated: bool = True,
         initializer: str = "he_normal",
+        copies: int = 1,
         **layer_options: Any,
     ) -> None:
         super().__init__(**layer_options)
         self.filters, self.size, self.stride = filters, size, stride
         self.padded, self.normalised, self.activated = padded, normalised, activated
-        self.initializer = initializer
+        self.initializer, self.copies, self.winograd = initializer, copies, False
 
     def build(self, inputs_shape: tuple[int, ...]) -> None:
         def weight(name: str, initializer: str, *shape: int, trainable: bool = True) -> Any:
@@ -48,12 +55,18 @@ class Convolution(keras.layers.Layer):
                 shape, initializer, name=name, trainable=trainable, autocast=False
             )
 
-        self.kernel = weight("kernel", self.initializer, self.size, self.size, inputs_shape[-1])
+        planes = inputs_shape[-1] * self.copies
+        self.kernel = weight("kernel", self.initializer, self.size, self.size, planes)
         self.bias = weight("bias", "zeros")
         if self.normalised:
             self.scale = weight("scale", "ones")
             self.mean = weight("mean", "zeros", trainable=False)
             self.variance = weight("variance", "ones", trainable=False)
+
+    @property
+    def suits_winograd(self) -> bool:
+        plain = self.padded and (self.size, self.stride) == (3, 1)
+        return plain and min(self.kernel.shape[2:]) >= LEAST_CHANNELS
 
     def call(
         self, inputs: tf.Tensor, shortcut: tf.Tensor | None = None, training: bool = False
@@ -71,6 +84,10 @@ class Convolution(keras.layers.Layer):
         return tf.nn.relu(outputs) if self.activated else outputs
 
     def _convolve(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        if self.copies > 1:
+            kernel = tf.reduce_sum(kernel, 2, keepdims=True)
+        if self.winograd:
+            return winograd_conv2d(inputs, kernel)
         # Without AVX-512, oneDNN is 30 times slower at padding a map narrower than the kernel.
         tiny = any(side and side < self.size for side in inputs.shape[1:3])
         padding = "SAME" if self.padded and self.stride == 1 and not tiny else "VALID"
@@ -105,4 +122,4 @@ class Convolution(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         names = ("filters", "size", "stride", "padded", "normalised", "activated", "initializer")
-        return super().get_config() | {name: getattr(self, name) for name in names}
+        return super().get_config() | {name: getattr(self, name) for name in (*names, "copies")}

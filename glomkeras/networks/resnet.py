@@ -9,10 +9,13 @@ from glomkeras.networks.convolution import Convolution
 
 
 def resnet_features(
-    inputs: KerasTensor, blocks: Sequence[int], prefix: str = ""
+    inputs: KerasTensor, blocks: Sequence[int], prefix: str = "", *, grey: bool = False
 ) -> list[KerasTensor]:
-    """Each stage's features: at strides 4, 8, 16, ..., with 64, 128, 256, ... channels."""
-    x = Convolution(64, 7, 2, name=f"{prefix}conv1")(inputs)
+    """Each stage's features: at strides 4, 8, 16, ..., with 64, 128, 256, ... channels.
+
+    With `grey`, the input is one plane, and the weights are still those for three.
+    """
+    x = Convolution(64, 7, 2, copies=3 if grey else 1, name=f"{prefix}conv1")(inputs)
     x = keras.layers.MaxPooling2D(3, 2)(keras.layers.ZeroPadding2D(1)(x))
     features = []
     for stage, count in enumerate(blocks):

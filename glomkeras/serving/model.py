@@ -10,12 +10,13 @@ import numpy as np
 
 from glomkeras.errors import ModelError
 from glomkeras.files import PathLike, read_record
-from glomkeras.machine import has_native_bfloat16, needs_pairs
+from glomkeras.machine import has_cuda, has_native_bfloat16, needs_pairs
 from glomkeras.networks.catalogue import ARCHITECTURES, TRANSLATORS, Tiling
 from glomkeras.serving.session import open_signature
 
 METADATA = Path("assets.extra", "glomkeras.json")
 SIGNATURES = {"float32": "serving_default", "mixed_bfloat16": "serving_bfloat16"}
+WINOGRAD_SIGNATURE = "serving_winograd"
 DIRECTIONS = ("serving_default", "serving_backward")  # a translator's signatures
 METADATA_SIGNATURE = "metadata"
 _KINDS = {
@@ -84,7 +85,11 @@ class Model:
         return output[: len(images)]
 
     def _signature_name(self) -> str:
-        return SIGNATURES["mixed_bfloat16" if has_native_bfloat16() else "float32"]
+        if has_native_bfloat16():
+            return SIGNATURES["mixed_bfloat16"]
+        if WINOGRAD_SIGNATURE in self.metadata["tensors"] and not has_cuda():
+            return WINOGRAD_SIGNATURE
+        return SIGNATURES["float32"]
 
 
 def load_model(model: PathLike | Model | None = None) -> Model:

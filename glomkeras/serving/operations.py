@@ -13,20 +13,19 @@ from glomkeras.errors import ModelError
 
 # Arithmetic, control flow and picture codecs, and the checkpoint operations of any SavedModel.
 _KNOWN = """
-    Abs AddN AddV2 All Any ArgMax Assert AssignVariableOp AvgPool BiasAdd BitwiseAnd BroadcastTo
-    Case Cast ClipByValue ConcatV2 Const Conv2D Conv2DBackpropInput Cumsum DecodeJpeg
+    Abs AddN AddV2 All Any ArgMax Assert AssignVariableOp AvgPool BatchMatMulV2 BiasAdd BitwiseAnd
+    BroadcastTo Case Cast ClipByValue ConcatV2 Const Conv2D Conv2DBackpropInput Cumsum DecodeJpeg
     DecodePaddedRaw DecodePng DisableCopyOnRead EncodePng Equal Exp ExpandDims ExtractJpegShape
-    Fill FloorDiv FloorMod GatherV2 Greater GreaterEqual Identity If LeakyRelu Less LessEqual
-    Log LogicalAnd LogicalNot LogicalOr MatMul Max MaxPool Maximum Mean MergeV2Checkpoints Min
-    Minimum MirrorPad Mul Neg NoOp NotEqual Pack Pad PartitionedCall Placeholder Prod Range
-    ReadVariableOp RealDiv Relu Reshape ResizeArea ResizeBicubic ResizeBilinear
-    ResizeNearestNeighbor RestoreV2 Round Rsqrt SaveV2 ScaleAndTranslate Select SelectV2 Shape
-    ShardedFilename Sigmoid Sign Size Slice Softmax Split SplitV Sqrt Square Squeeze
-    StatefulPartitionedCall StatelessCase StatelessIf StatelessWhile StaticRegexFullMatch
-    StridedSlice StringJoin Sub Substr Sum Tanh TensorListFromTensor TensorListGetItem
-    TensorListReserve TensorListSetItem TensorListStack TensorScatterMin TensorScatterUpdate
-    Tile TopKV2 Transpose Unpack UnsortedSegmentSum UpperBound VarHandleOp VarIsInitializedOp
-    Where While ZerosLike
+    Fill FloorDiv FloorMod GatherV2 Greater GreaterEqual Identity If LeakyRelu Less LessEqual Log
+    LogicalAnd LogicalNot LogicalOr MatMul Max MaxPool Maximum Mean MergeV2Checkpoints Min Minimum
+    MirrorPad Mul Neg NoOp NotEqual Pack Pad PartitionedCall Placeholder Prod Range ReadVariableOp
+    RealDiv Relu Reshape ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor RestoreV2
+    Round Rsqrt SaveV2 ScaleAndTranslate Select SelectV2 Shape ShardedFilename Sigmoid Sign Size
+    Slice Softmax Split SplitV Sqrt Square Squeeze StatefulPartitionedCall StatelessCase
+    StatelessIf StatelessWhile StaticRegexFullMatch StridedSlice StringJoin Sub Substr Sum Tanh
+    TensorListFromTensor TensorListGetItem TensorListReserve TensorListSetItem TensorListStack
+    TensorScatterMin TensorScatterUpdate Tile TopKV2 Transpose Unpack UnsortedSegmentSum
+    UpperBound VarHandleOp VarIsInitializedOp Where While ZerosLike
 """.split()  # noqa: SIM905
 # Field numbers of TensorFlow's messages, whose own classes would import all of it.
 _GRAPHS = (2, 2)  # SavedModel.meta_graphs, MetaGraphDef.graph_def

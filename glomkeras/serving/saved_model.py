@@ -2,8 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -14,17 +13,19 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from glomkeras.errors import ModelError, OutputError
+from glomkeras.errors import ModelError
 from glomkeras.files import read_record, staged, write_record
 from glomkeras.networks.build import build_classifier, build_encoder, build_network
 from glomkeras.networks.catalogue import ARCHITECTURES, DIRECTION_PREFIXES
+from glomkeras.networks.convolution import Convolution
 from glomkeras.networks.gan import build_generator, translate_pixels
 from glomkeras.networks.layers import DyeSeparation, mirror_pad
 from glomkeras.networks.weights import filled, named_weights
-from glomkeras.serving.model import DIRECTIONS, METADATA, SIGNATURES, Model
+from glomkeras.serving.model import DIRECTIONS, METADATA, SIGNATURES, WINOGRAD_SIGNATURE, Model
 from glomkeras.serving.rest import bytes_endpoint, metadata_endpoints, traced
 from glomkeras.serving.translator import TranslatedModel
 from glomkeras.serving.warm_up import write_warm_up
+from glomkeras.write_faults import write_faults_named
 
 _IMAGE = tf.TensorSpec([None, None, None, 3], tf.uint8, name="image")
 
@@ -44,7 +45,7 @@ def write_trained(
     facts = {"network": trained[0].name, **facts}
     contents = _contents(kind, facts, weights)
     digest = hashlib.sha256(b"".join(map(bytes, weights.values()))).hexdigest()[:16]
-    with staged(folder) as stage:
+    with staged(folder) as stage, write_faults_named(folder.parent):
         _write(stage, contents, {"fingerprint": digest, **facts})
 
 
@@ -66,7 +67,7 @@ def write_export(model: Model, folder: Path) -> None:
         contents.endpoints["serving_bytes"] = bytes_endpoint(predict, model.mpp, model.tiling)
         picture = tf.io.encode_png(images[0]).numpy()
         requests["serving_bytes"] = {"image_bytes": [picture], "mpp": [model.mpp]}
-    with staged(folder) as stage:
+    with staged(folder) as stage, write_faults_named(folder.parent):
         _write(stage, contents, facts)
         write_warm_up(stage, requests)
 
@@ -93,7 +94,13 @@ def _contents(
         network = (build_encoder if kind == "encoder" else build_network)(name)
         trace = partial(endpoint, network, prepare=prepare)
     filled(network, weights)
-    return Contents([network], {it: trace(dtype) for dtype, it in SIGNATURES.items()})
+    endpoints = {it: trace(dtype) for dtype, it in SIGNATURES.items()}
+    wide = [it for it in network.layers if isinstance(it, Convolution) and it.suits_winograd]
+    if kind == "segmenter" and wide:
+        for layer in wide:
+            layer.winograd = True
+        endpoints[WINOGRAD_SIGNATURE] = trace("float32")
+    return Contents([network], endpoints)
 
 
 def _write(folder: Path, contents: Contents, facts: dict[str, Any]) -> None:
@@ -102,20 +109,9 @@ def _write(folder: Path, contents: Contents, facts: dict[str, Any]) -> None:
     for signature, function in contents.endpoints.items():
         archive.add_endpoint(signature, function)
     archive.add_variable_collection("weights_in_order", list(variables.values()))
-    with write_faults_named(folder.parent):
-        archive.write_out(str(folder), verbose=False)
+    archive.write_out(str(folder), verbose=False)
     layout = {"weights": list(variables), "tensors": _tensor_names(folder, contents.endpoints)}
     write_record(folder / METADATA, facts | {"glomkeras": version("glomkeras")} | layout)
-
-
-@contextmanager
-def write_faults_named(folder: Path) -> Iterator[None]:
-    """TensorFlow has its own kinds of error for a full disk."""
-    try:
-        yield
-    except tf.errors.OpError as error:
-        reason = error.message.rpartition("; ")[2].partition("[[")[0].partition("[Op:")[0]
-        raise OutputError(f"{folder} cannot be written to: {reason.strip()}") from error
 
 
 def _tensor_names(folder: Path, signatures: Iterable[str]) -> dict[str, dict[str, str]]:

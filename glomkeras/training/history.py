@@ -8,7 +8,7 @@ import tensorflow as tf
 from matplotlib.figure import Figure
 
 from glomkeras.files import staged, write_table
-from glomkeras.serving.saved_model import write_faults_named
+from glomkeras.write_faults import write_faults_named
 
 _AXES = ("stage", "step", "seconds")
 
