@@ -15,6 +15,7 @@ from glomkeras.cli.tables import format_table
 from glomkeras.data.dataset import Case, load_labelled
 from glomkeras.evaluation.metrics import Tally, compare
 from glomkeras.machine import cores, cpu_facts
+from glomkeras.serving.model import load_model
 
 COMMAND = Path(sys.executable).with_name("glomkeras")
 PEER = Path(__file__).parent / "peer"
@@ -48,8 +49,8 @@ def score(out: Path, cases: list[Case]) -> dict[str, float | None]:
 @click.argument("dataset")
 @click.option("--peer-python", required=True, help="The Python of the peer's environment.")
 @click.option("--peer-weights", required=True, help="What peer_train.py wrote.")
-@click.option("--split", "splits", multiple=True, default=["test"])
-@click.option("--repeats", default=3)
+@click.option("--split", "splits", multiple=True, default=["test"], help="Only test is scored.")
+@click.option("--repeats", default=2)
 def main(
     dataset: str, peer_python: str, peer_weights: str, splits: list[str], repeats: int
 ) -> None:
@@ -57,9 +58,12 @@ def main(
     with tempfile.TemporaryDirectory() as scratch:
         weights = Path(scratch, "weights.npz")
         measure([sys.executable, "-c", DUMP_WEIGHTS, weights])
+        first, shipped = Path(scratch, "first"), load_model().folder
+        measure([COMMAND, "export", shipped.with_name("1"), "--out", first])
         commands: dict[str, list[object]] = {
             "peer": [peer_python, PEER / "peer_segment.py", peer_weights],
             "glomkeras": [COMMAND, "segment", "--out"],
+            "version 1, exported again": [COMMAND, "segment", "--model", first, "--out"],
             "glomkeras in PyTorch": [peer_python, PEER / "compact_in_torch.py", weights],
         }
         slides = [case.row.image for case in cases]
@@ -74,7 +78,7 @@ def main(
         rows = [
             {"what": name, "seconds": statistics.median(seconds)}
             | {"fastest": min(seconds), "slowest": max(seconds), "peak_gb": max(memory)}
-            | score(Path(scratch, name, "0"), cases)
+            | score(Path(scratch, name, "0"), [it for it in cases if it.row.split == "test"])
             for name in commands
             for seconds, memory in [zip(*(it[name] for it in rounds), strict=True)]
         ]

@@ -3,6 +3,7 @@
 `python compact_in_torch.py WEIGHTS.npz OUT_DIR SLIDE...`
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -47,4 +48,5 @@ class TorchCompact(Model):
 
 
 if __name__ == "__main__":
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # PyTorch needs no tile cut into overlapping halves
     glomkeras.segment(sys.argv[3:], sys.argv[2], model=TorchCompact(Path(sys.argv[1])))
