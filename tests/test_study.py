@@ -3,13 +3,19 @@ import statistics
 
 import pytest
 import yaml
-from scenes import cli, table
+from scenes import python, table
 
 import glomkeras
 from glomkeras.errors import GlomkerasError
 from glomkeras.studies.summary import SEGMENTING, write_summary
 
 TINY = {"steps": 2, "settings": ["patches.size=32", "patches.batch=2"]}
+COMMAND_AND_THREADS = """
+from glomkeras.cli.main import main
+main(standalone_mode=False)
+import tensorflow as tf
+print(tf.config.threading.get_intra_op_parallelism_threads())
+"""
 
 
 def plan(dataset, folder, **changes):
@@ -44,9 +50,9 @@ def test_a_study_shares_pretraining_searches_and_resumes(dataset, tmp_path):
     assert len(set(losses.values())) == 2 and out / searched["run"] == min(losses, key=losses.get)
 
     (out / "results.csv").unlink()
-    done = cli("study", config, "--out", out)
-    assert done.returncode == 0, done.stderr
-    assert "| simclr, searched |" in done.stdout
+    printed = python(COMMAND_AND_THREADS, "study", config, "--out", out)
+    assert "| simclr, searched |" in printed
+    assert int(printed.split()[-1]), "a scoring chose the threads, and later runs would differ"
     assert records == {path: path.read_bytes() for path in records}
     assert [row["run"] for row in table(out / "results.csv")] == [frozen["run"], searched["run"]]
 

@@ -3,6 +3,7 @@
 import gc
 import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,7 +13,9 @@ from glomkeras.data.dataset import load_labelled, load_train_images
 from glomkeras.errors import DatasetError, RecipeError, TrainingError
 from glomkeras.evaluation.evaluate_classifier import scored_classes
 from glomkeras.files import read_record
+from glomkeras.machine import start_tensorflow
 from glomkeras.progress import log
+from glomkeras.recipes.common import RunRecipe
 from glomkeras.recipes.loading import (
     budget_of,
     load_classifier_recipe,
@@ -32,6 +35,7 @@ class Runs(ABC):
     """`home` is the folder of the study's config."""
 
     measures: ClassVar[Measures]
+    _load: ClassVar[Callable[..., RunRecipe]]
 
     def __init__(self, plan: Plan, home: Path, dataset: Path, out: Path) -> None:
         self._plan, self._home, self.dataset, self._out = plan, home, dataset, out
@@ -40,10 +44,20 @@ class Runs(ABC):
     def check(self) -> None:
         """Find the faults that would otherwise show hours in."""
         for method in self._plan.methods.values():
+            self._load(**self._recipe(method.train))
             if method.pretrain:
                 load_pretraining_recipe(method.pretrain.method, **self._recipe(method.pretrain))
             if not (source := self._beside(method.source)).exists():
                 raise DatasetError(f"{source} does not exist.")
+
+    def start(self) -> None:
+        """Settle TensorFlow's threads now, or a resumed study's first scoring would."""
+        recipes = (self._load(**self._recipe(it.train)) for it in self._plan.methods.values())
+        start_tensorflow()
+        from glomkeras.training.devices import choose_strategy, share_cores
+
+        share_cores(max(it.patches.batch * it.patches.size**2 for it in recipes))
+        choose_strategy()
 
     def translators(self) -> list[Path]:
         return [
@@ -106,12 +120,12 @@ class Runs(ABC):
 
 class SegmenterRuns(Runs):
     measures = SEGMENTING
+    _load = staticmethod(load_recipe)
 
     def check(self) -> None:
         super().check()
         plan = self._plan
         for method in plan.methods.values():
-            load_recipe(**self._recipe(method.train))
             load_train_images(self._beside(method.dataset), method.train.stain)
         for it in plan.translators.values():
             load_translator_recipe(**self._recipe(it), source=it.source, target=it.target)
@@ -134,6 +148,7 @@ class SegmenterRuns(Runs):
 
 class ClassifierRuns(Runs):
     measures = CLASSIFYING
+    _load = staticmethod(load_classifier_recipe)
 
     def check(self) -> None:
         super().check()
@@ -147,7 +162,6 @@ class ClassifierRuns(Runs):
                     "A study of classifiers takes counts of `labels`, "
                     "and no `translators`, `validated` or `stain`."
                 )
-            load_classifier_recipe(**self._recipe(method.train))
         for name, labels in {(plan.methods[it.method].dataset, it.labels) for it in plan.cells()}:
             classes = load_classes(self._beside(name), int(labels), 0)["training"]
             scored_classes(self.dataset, plan.split, list(classes))

@@ -37,6 +37,7 @@ def study(
     if not record.exists() and any(out.glob("[!.]*")):
         raise OutputError(f"{out} holds other files: choose a new or empty folder for the study.")
     write_record(record, {"config": plan.model_dump(mode="json", exclude_none=True)})
+    runs.start()
     rows, failures, cells = [], [], plan.cells()
     for number, cell in enumerate(cells, 1):
         about = f"{cell.variant}; {cell.labels} labels; seed {cell.seed}"
