@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from statistics import fmean
+from timeit import timeit
 
 import numpy as np
 
@@ -48,8 +49,11 @@ def train_solver(
     trainer.initialise(encoder, seen, cases[0].row.stain, encoder=True)
     stepper, held_back = trainer.stepper(objective), cache(partial(batch, held_back=True))
     stage = Stage(1, stepper, lambda _: batch, held_back, trainer.checks(1), recipe.kept_by)
-    state = trainer.fit([stage], recipe.patches.per_stain * count_stains(cases) / size)
     scored = range(math.ceil(_SCORED_PATCHES / size))
+    if recipe.budget.minutes:
+        stepper.test(held_back(0))  # builds the graph
+        trainer.reserve(len(scored) * timeit(lambda: stepper.test(held_back(1)), number=1))
+    state = trainer.fit([stage], recipe.patches.per_stain * count_stains(cases) / size)
     accuracy = fmean(stepper.test(held_back(number))["accuracy"] for number in scored)
     chance = 1 / answers
     log.info("Pretext accuracy on held-back patches: %.3f, where chance is %.3f.", accuracy, chance)

@@ -68,7 +68,7 @@ class Trainer:
         finally:
             keras.config.set_dtype_policy(policy)
         # The end of a run is mostly Python building graphs, as this was: it gauges the machine.
-        self._closing_seconds += 10 * (time.process_time() - began)
+        self.reserve(10 * (time.process_time() - began))
 
     def initialise(
         self,
@@ -111,6 +111,10 @@ class Trainer:
     def checks(self, share: float) -> int:
         """How many checks a stage gets that has this share of the budget: one an epoch."""
         return max(round(share * max(self._recipe.budget.epochs or 0, _CHECKS)), 1)
+
+    def reserve(self, seconds: float) -> None:
+        """Keep this much more of a budget in minutes for what follows `fit`."""
+        self._closing_seconds += seconds
 
     def fit(self, stages: Sequence[Stage], steps_an_epoch: float) -> State:
         state = fit(stages, self._limit(steps_an_epoch), self.run)
