@@ -44,7 +44,7 @@ def main(dataset: str, peer_python: str, steps: int) -> None:
     for method in ("simclr", "byol"):
         recipe = load_pretraining_recipe(method)
         size, batch = recipe.patches.size, recipe.patches.batch
-        share_cores(batch * size**2)
+        share_cores(recipe.patches.batch_pixels)
         keras.config.set_dtype_policy(choose_precision())
         stepper = Stepper(build_objective(recipe)[1], recipe.optimizer, choose_strategy())
         sampler = TissueSampler(cases, recipe.mpp, size, 0)

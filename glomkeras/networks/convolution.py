@@ -121,5 +121,14 @@ class Convolution(keras.layers.Layer):
         return (inputs_shape[0], None, None, self.filters)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("filters", "size", "stride", "padded", "normalised", "activated", "initializer")
-        return super().get_config() | {name: getattr(self, name) for name in (*names, "copies")}
+        names = (
+            "filters",
+            "size",
+            "stride",
+            "padded",
+            "normalised",
+            "activated",
+            "initializer",
+            "copies",
+        )
+        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -35,6 +35,10 @@ class Patches(Section):
     size: Annotated[int, Field(ge=32, le=2048)]
     batch: Annotated[int, Field(ge=1, le=4096)]
 
+    @property
+    def batch_pixels(self) -> int:
+        return self.batch * self.size**2
+
 
 class Optimizer(Section):
     name: Literal["adam", "lars"]

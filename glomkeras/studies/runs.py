@@ -36,6 +36,7 @@ class Runs(ABC):
 
     measures: ClassVar[Measures]
     _load: ClassVar[Callable[..., RunRecipe]]
+    _fixed_settings: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, plan: Plan, home: Path, dataset: Path, out: Path) -> None:
         self._plan, self._home, self.dataset, self._out = plan, home, dataset, out
@@ -56,7 +57,7 @@ class Runs(ABC):
         start_tensorflow()
         from glomkeras.training.devices import choose_strategy, share_cores
 
-        share_cores(max(it.patches.batch * it.patches.size**2 for it in recipes))
+        share_cores(max(it.patches.batch_pixels for it in recipes))
         choose_strategy()
 
     def translators(self) -> list[Path]:
@@ -77,11 +78,10 @@ class Runs(ABC):
         runs, failure = [], None
         for name, settings in cell.candidates().items():
             gc.collect()  # the last run's graphs and caches are held in cycles
+            options["settings"] = [*method.train.settings, *self._fixed_settings, *settings]
             folder = self._out / "runs" / cell.method / name
             try:
-                runs.append(
-                    self._learn(self._beside(method.dataset), folder, cell, options, settings)
-                )
+                runs.append(self._learn(self._beside(method.dataset), folder, cell, options))
             except TrainingError as error:  # a search includes rates that diverge
                 log.warning("%s: %s", name, error)
                 failure = error
@@ -90,10 +90,8 @@ class Runs(ABC):
         return min(runs, key=lambda run: read_record(run / "run.json")["result"]["kept_loss"])
 
     @abstractmethod
-    def _learn(
-        self, data: Path, out: Path, cell: Cell, options: dict[str, Any], settings: list[str]
-    ) -> Path:
-        """`settings` are the cell's, and come after the method's own in `options`."""
+    def _learn(self, data: Path, out: Path, cell: Cell, options: dict[str, Any]) -> Path:
+        """Train one of the cell's runs."""
 
     def _pretrain(self, asked: Pretraining, source: str | None) -> Path:
         digest = hashlib.sha256((asked.model_dump_json() + (source or "")).encode()).hexdigest()[:6]
@@ -121,6 +119,7 @@ class Runs(ABC):
 class SegmenterRuns(Runs):
     measures = SEGMENTING
     _load = staticmethod(load_recipe)
+    _fixed_settings = ("validation=ignore",)
 
     def check(self) -> None:
         super().check()
@@ -139,10 +138,7 @@ class SegmenterRuns(Runs):
                     f"The study needs labelled {split} rows, and {dataset} has none."
                 )
 
-    def _learn(
-        self, data: Path, out: Path, cell: Cell, options: dict[str, Any], settings: list[str]
-    ) -> Path:
-        options = options | {"settings": [*options["settings"], "validation=ignore", *settings]}
+    def _learn(self, data: Path, out: Path, cell: Cell, options: dict[str, Any]) -> Path:
         return train(data, out, labels=cell.labels, **options)
 
 
@@ -166,9 +162,6 @@ class ClassifierRuns(Runs):
             classes = load_classes(self._beside(name), int(labels), 0)["training"]
             scored_classes(self.dataset, plan.split, list(classes))
 
-    def _learn(
-        self, data: Path, out: Path, cell: Cell, options: dict[str, Any], settings: list[str]
-    ) -> Path:
-        options = options | {"settings": [*options["settings"], *settings]}
-        del options["stain"]
+    def _learn(self, data: Path, out: Path, cell: Cell, options: dict[str, Any]) -> Path:
+        options = {key: it for key, it in options.items() if key != "stain"}
         return train_classifier(data, out, per_class=int(cell.labels), **options)

@@ -78,13 +78,12 @@ class Rounds:
         ]
 
     def _model_labelled(self, number: int, steps_taken: int) -> list[Case]:
-        patches = self._recipe.patches
         return label_by_model(
             self._open,
             self._model(),
             self._recipe.self_training.confidence,
             _FIRST_GROWTH_UM if number == 1 else 0,
-            min(_SURVEYED * steps_taken * patches.batch * patches.size**2, _MOST_SURVEYED),
+            min(_SURVEYED * steps_taken * self._recipe.patches.batch_pixels, _MOST_SURVEYED),
             np.random.default_rng([self._trainer.seed, number]),
             self._trainer.run.model_labels / f"round-{number + 1}",
         )

@@ -46,7 +46,7 @@ class Trainer:
 
     def __init__(self, run: Run, recipe: RunRecipe, seed: int, start: Start) -> None:
         self.run, self.seed, self.start, self._recipe = run, seed, start, recipe
-        share_cores(recipe.patches.batch * recipe.patches.size**2)
+        share_cores(recipe.patches.batch_pixels)
         keras.utils.set_random_seed(seed)
         self._strategy = choose_strategy()
         if in_cluster() and len({*on_every_machine(run.checksum)}) > 1:
